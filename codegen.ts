@@ -1,0 +1,30 @@
+import { readFileSync } from "node:fs";
+import type { CodegenConfig } from "@graphql-codegen/cli";
+
+const DIRECTIVES = "schema/directives.graphql";
+const banner = (source: string) => `// Generated from ${source} by \`npm run generate\`. Do not edit.\n`;
+
+/** A module that exports a file's text, so that the package reads no file at run time. */
+function embed(name: string, path: string, comment: string) {
+  const text = JSON.stringify(readFileSync(path, "utf8").replaceAll("\r\n", "\n"));
+  const content = `${banner(path)}\n/** ${comment} */\nexport const ${name}: string = ${text};`;
+  return { schema: DIRECTIVES, plugins: [{ add: { content } }] };
+}
+
+const config: CodegenConfig = {
+  generates: {
+    "src/generated/directives.ts": {
+      schema: DIRECTIVES,
+      plugins: [{ add: { content: banner(DIRECTIVES) } }, "./scripts/directive-types.cjs"],
+    },
+    "src/generated/sdl.ts": embed("directiveTypeDefs", DIRECTIVES, "The directives' definitions, in SDL."),
+    "src/generated/script.ts": embed("script", "src/store/redis/throttle.lua", "The script that Redis runs."),
+    "examples/forum/generated.ts": {
+      schema: "schema/*.graphql",
+      plugins: [{ add: { content: banner("schema/") } }, "typescript", "typescript-resolvers"],
+      config: { useTypeImports: true, enumsAsTypes: true, useIndexSignature: true },
+    },
+  },
+};
+
+export default config;

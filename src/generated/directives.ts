@@ -1,0 +1,80 @@
+// Generated from schema/directives.graphql by `npm run generate`. Do not edit.
+
+/** How spent permits come back. */
+export type RateLimitAlgorithm = "FIXED_WINDOW" | "SLIDING_WINDOW" | "TOKEN_BUCKET";
+
+/** What happens to a call when the store cannot answer. */
+export type RateLimitOutage = "ALLOW" | "DENY" | "LOCAL";
+
+/** Who shares a budget. */
+export type RateLimitScope = "GLOBAL" | "IP" | "USER";
+
+/** The arguments of `@concurrencyLimit`. */
+export type ConcurrencyLimitArgs = {
+  /** Paths of arguments whose values split the budget, such as `input.phone`. */
+  args?: readonly string[];
+  /** Who shares a budget. Default: USER. */
+  by?: RateLimitScope;
+  /** Names the budget. The same key is the same budget, on any field. */
+  key?: string;
+  /** If the process dies, its calls stop counting within this many seconds, from 0.1 to 366 days. Default: 30. */
+  lease?: number;
+  /** The number of calls that may run at once. 0 refuses everyone. Default: 1. */
+  max?: number;
+  /** The message of a refusal. */
+  msg?: string;
+  /** What happens when the store cannot answer. Default: the limiter's `onOutage`. */
+  onOutage?: RateLimitOutage;
+  /** Counts and reports, but never refuses. Default: false. */
+  shadow?: boolean;
+};
+
+/** The arguments of `@cooldown`. */
+export type CooldownArgs = {
+  /** Paths of arguments whose values split the budget, such as `input.phone`. */
+  args?: readonly string[];
+  /** Who shares a budget. Default: USER. */
+  by?: RateLimitScope;
+  /** Names the budget. The same key is the same budget, on any field. */
+  key?: string;
+  /** The message of a refusal. `{retryAfter}` becomes the wait in whole seconds. */
+  msg?: string;
+  /** What happens when the store cannot answer. Default: the limiter's `onOutage`. */
+  onOutage?: RateLimitOutage;
+  /** Ends the pause when the resolver throws, rejects or returns an Error. Default: false. */
+  refundOnError?: boolean;
+  /** The pause, from 0.001 seconds to 366 days. Default: 5. */
+  seconds?: number;
+  /** Counts and reports, but never refuses. Default: false. */
+  shadow?: boolean;
+};
+
+/** The arguments of `@rateLimit`. */
+export type RateLimitArgs = {
+  /** How spent permits come back. Default: SLIDING_WINDOW. */
+  algorithm?: RateLimitAlgorithm;
+  /** Paths of arguments whose values split the budget, such as `input.phone`. */
+  args?: readonly string[];
+  /** The capacity of a TOKEN_BUCKET. Default: `permits`. */
+  burst?: number;
+  /** Who shares a budget. Default: USER. */
+  by?: RateLimitScope;
+  /** The permits that one call spends. Default: 1. */
+  cost?: number;
+  /** Paths of number or list arguments. A call spends `cost` x max(1, their sum). */
+  costArgs?: readonly string[];
+  /** The window in seconds, from 0.001 to 366 days. Default: 60. */
+  expire?: number;
+  /** Names the budget. The same key is the same budget, on any field. */
+  key?: string;
+  /** The message of a refusal. `{retryAfter}` becomes the wait in whole seconds. */
+  msg?: string;
+  /** What happens when the store cannot answer. Default: the limiter's `onOutage`. */
+  onOutage?: RateLimitOutage;
+  /** The size of the budget. 0 refuses everyone. Default: 2. */
+  permits?: number;
+  /** Gives the permits back when the resolver throws, rejects or returns an Error. Default: false. */
+  refundOnError?: boolean;
+  /** Counts and reports, but never refuses. Default: false. */
+  shadow?: boolean;
+};

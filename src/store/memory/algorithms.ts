@@ -1,0 +1,147 @@
+// The three algorithms. throttle.lua has the same ones under the same names, and a property test holds the two alike.
+import { Algorithm, type Charge } from "../store.js";
+
+/** One subject's count in one budget. `count` is 0 when nothing is spent. */
+export interface Tally {
+  /** The newest use of a sliding window, the start of a fixed one, or when a bucket's refill is measured from. */
+  time: number;
+  /** The permits taken at `time` in a sliding window, and since `time` otherwise. */
+  count: number;
+  /** A sliding window's older uses, once it has been used at more than one time. */
+  past: Past | undefined;
+}
+
+interface Past {
+  /** The first use. An earlier stamp belongs to a count that has since ended or been reset. */
+  readonly born: number;
+  total: number;
+  /** Time, count, time, count: oldest first. */
+  readonly uses: number[];
+}
+
+interface Rules {
+  /** The permits that are out at `now`. Call this before the others. */
+  used(tally: Tally, charge: Charge, now: number): number;
+  /** Takes `amount`, and returns its stamp. */
+  take(tally: Tally, charge: Charge, now: number, amount: number): number;
+  /** Gives back the charge's cost, as far as it still counts. */
+  give(tally: Tally, charge: Charge, now: number): void;
+  /** When no more than `target` permits will be out, given that more are now. */
+  fallsTo(tally: Tally, charge: Charge, target: number): number;
+}
+
+export function clear(tally: Tally): void {
+  tally.count = 0;
+  tally.past = undefined;
+}
+
+const fixedWindow: Rules = {
+  used(tally, charge, now) {
+    if (now >= tally.time + charge.budget.windowUs) clear(tally);
+    return tally.count;
+  },
+  take(tally, _charge, now, amount) {
+    if (tally.count === 0) tally.time = now;
+    tally.count += amount;
+    return tally.time;
+  },
+  give(tally, { stamp, cost }) {
+    if (stamp === tally.time) tally.count = Math.max(0, tally.count - cost);
+  },
+  fallsTo: (tally, charge) => tally.time + charge.budget.windowUs,
+};
+
+// The refill is worked out afresh from `time` in whole permits, so no rounding adds up.
+const refilled = (charge: Charge, elapsed: number) => Math.floor((elapsed * charge.permits) / charge.budget.windowUs);
+
+const tokenBucket: Rules = {
+  used: (tally, charge, now) => (tally.count === 0 ? 0 : Math.max(0, tally.count - refilled(charge, now - tally.time))),
+  take(tally, charge, now, amount) {
+    if (this.used(tally, charge, now) === 0) {
+      tally.time = now;
+      tally.count = 0;
+    }
+    // Dropping whole windows keeps the numbers small. The last one stays, for its refunds.
+    const windows = Math.floor((now - tally.time) / charge.budget.windowUs) - 1;
+    if (windows > 0) {
+      tally.time += windows * charge.budget.windowUs;
+      tally.count -= windows * charge.permits;
+    }
+    tally.count += amount;
+    return now;
+  },
+  give(tally, charge, now) {
+    const owed = charge.cost - refilled(charge, now - charge.stamp);
+    if (charge.stamp >= tally.time && owed > 0) tally.count = Math.max(0, tally.count - owed);
+  },
+  fallsTo: (tally, charge, target) =>
+    tally.time + Math.ceil(((tally.count - target) * charge.budget.windowUs) / charge.permits),
+};
+
+// Uses in the same 64th of a window, a cell, merge under the newest one's time. Older uses are rounded up to a tick,
+// which is what lets Redis keep each time in four bytes.
+const tickOf = (windowUs: number) => Math.ceil(windowUs / 2 ** 31);
+
+function cellOf(time: number, windowUs: number): number {
+  const tick = tickOf(windowUs);
+  return Math.ceil(time / (Math.floor(windowUs / 64 / tick) * tick));
+}
+
+const slidingWindow: Rules = {
+  used(tally, charge, now) {
+    const newest = fixedWindow.used(tally, charge, now);
+    const { past } = tally;
+    if (past === undefined) return newest;
+    while (past.total > 0 && now >= (past.uses[0] as number) + charge.budget.windowUs) {
+      past.uses.shift();
+      past.total -= past.uses.shift() as number;
+    }
+    return past.total + newest;
+  },
+  take(tally, { budget: { windowUs } }, now, amount) {
+    if (tally.count > 0 && now !== tally.time) {
+      tally.past ??= { born: tally.time, total: 0, uses: [] };
+      if (cellOf(now, windowUs) !== cellOf(tally.time, windowUs)) {
+        const tick = tickOf(windowUs);
+        tally.past.uses.push(Math.ceil(tally.time / tick) * tick, tally.count);
+        tally.past.total += tally.count;
+        tally.count = 0;
+      }
+    }
+    tally.time = now;
+    tally.count += amount;
+    return now;
+  },
+  give(tally, { stamp, cost, budget: { windowUs } }) {
+    const { past } = tally;
+    if (stamp < (past?.born ?? tally.time)) return;
+    const cell = cellOf(stamp, windowUs);
+    if (cell === cellOf(tally.time, windowUs)) {
+      tally.count = Math.max(0, tally.count - cost);
+      if (tally.count > 0) return;
+      if (past === undefined || past.total === 0) return clear(tally);
+      tally.count = past.uses.pop() as number;
+      tally.time = past.uses.pop() as number;
+      past.total -= tally.count;
+    } else if (past !== undefined) {
+      const at = past.uses.findLastIndex((time, index) => index % 2 === 0 && cellOf(time, windowUs) === cell);
+      if (at < 0) return;
+      const count = past.uses[at + 1] as number;
+      past.total -= Math.min(count, cost);
+      if (count > cost) past.uses[at + 1] = count - cost;
+      else past.uses.splice(at, 2);
+    }
+  },
+  fallsTo({ time, count, past }, { budget: { windowUs } }, target) {
+    if (past === undefined || target < count) return time + windowUs;
+    let at = -2;
+    for (let out = past.total + count; out > target; out -= past.uses[at + 1] as number) at += 2;
+    return (past.uses[at] as number) + windowUs;
+  },
+};
+
+export const algorithms: Record<Algorithm, Rules> = {
+  [Algorithm.SLIDING_WINDOW]: slidingWindow,
+  [Algorithm.TOKEN_BUCKET]: tokenBucket,
+  [Algorithm.FIXED_WINDOW]: fixedWindow,
+};

@@ -1,0 +1,160 @@
+import { Action, type Charge, type Check, isSameCharge, UNSPENT } from "../store.js";
+import type { Watchdog, Watched } from "./watchdog.js";
+
+// The sizes of RECORD and ANSWER in throttle.lua, which come after one double each way.
+const HEAD = 8;
+const RECORD = 36;
+const ANSWER = 40;
+
+/** Calls that make the same check. Redis is told how many, and says how many of them fit. */
+interface Entry {
+  readonly checks: [Check, ...Check[]];
+  /** The entry before this one whose first charge has the same subject. */
+  readonly earlier: Entry | undefined;
+}
+
+/** Hears of each entry's last check as soon as it is answered, with when the question was sent. */
+export type AnswerListener = (check: Check, sentAtMs: number) => void;
+
+/** The checks that go out as one script call, all with keys in one slot. */
+export class Batch implements Watched {
+  readonly keys: string[] = [];
+  readonly done: Promise<void>;
+  deadline = 0;
+  settled = false;
+  sentAtMs = 0;
+  redirections = 0;
+  /** Set by the connection that holds the batch, which a timeout condemns. */
+  onTimeout: ((cause: Error) => void) | undefined;
+
+  readonly #entries: Entry[] = [];
+  readonly #latest = new Map<string, Entry>();
+  readonly #watchdog: Watchdog;
+  readonly #onAnswer: AnswerListener;
+  #resolve!: () => void;
+
+  constructor(
+    readonly slot: number,
+    watchdog: Watchdog,
+    onAnswer: AnswerListener,
+  ) {
+    this.#watchdog = watchdog;
+    this.#onAnswer = onAnswer;
+    this.done = new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+    watchdog.watch(this);
+  }
+
+  /** Adds the check to the last one on the same count, if they are alike. Costs are thus paid in the order asked. */
+  merge(check: Check): boolean {
+    const { action, charges } = check;
+    const first = charges[0] as Charge;
+    let entry = this.#latest.get(first.subject);
+    while (entry !== undefined && entry.checks[0].charges[0]?.budget !== first.budget) entry = entry.earlier;
+    if (entry === undefined || action !== Action.SPEND) return false;
+    const [model] = entry.checks;
+    if (model.action !== action || model.charges.length !== charges.length) return false;
+    for (let i = 0; i < charges.length; i++) {
+      if (!isSameCharge(charges[i] as Charge, model.charges[i] as Charge)) return false;
+    }
+    entry.checks.push(check);
+    return true;
+  }
+
+  add(check: Check, keyOf: (charge: Charge) => string): void {
+    const { subject } = check.charges[0] as Charge;
+    const entry: Entry = { checks: [check], earlier: this.#latest.get(subject) };
+    this.#latest.set(subject, entry);
+    this.#entries.push(entry);
+    for (const charge of check.charges) this.keys.push(keyOf(charge));
+  }
+
+  /** The script's argument. `deadlineUs` is on Redis's clock. */
+  encode(deadlineUs: number): Buffer {
+    const request = Buffer.allocUnsafe(HEAD + this.keys.length * RECORD);
+    const view = new DataView(request.buffer, request.byteOffset, request.length);
+    view.setFloat64(0, deadlineUs, true);
+    let at = HEAD;
+    for (const { checks } of this.#entries) {
+      const { action, charges } = checks[0];
+      for (const charge of charges) {
+        view.setUint8(at, action);
+        view.setUint8(at + 1, charges.length);
+        view.setUint8(at + 2, charge.budget.algorithm);
+        view.setUint8(at + 3, charge.shadow ? 1 : 0);
+        view.setUint32(at + 4, checks.length, true);
+        view.setUint32(at + 8, charge.permits, true);
+        view.setUint32(at + 12, charge.capacity, true);
+        view.setUint32(at + 16, charge.cost, true);
+        view.setFloat64(at + 20, charge.budget.windowUs, true);
+        view.setFloat64(at + 28, charge.stamp, true);
+        at += RECORD;
+      }
+    }
+    return request;
+  }
+
+  /** Answers every check from the script's reply. False if the script found itself late and did nothing. */
+  answer(reply: Buffer): boolean {
+    if (this.settled) return true;
+    if (reply.length === HEAD) return false;
+    const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
+    let at = HEAD;
+    for (const { checks } of this.#entries) {
+      for (let index = 0; index < checks[0].charges.length; index++, at += ANSWER) share(checks, index, view, at);
+      this.#onAnswer(checks.at(-1) as Check, this.sentAtMs);
+    }
+    this.#settle();
+    return true;
+  }
+
+  /** Has each check answered some other way, within the batch's deadline. */
+  async delegate(run: (check: Check) => Promise<void>): Promise<void> {
+    const startedAtMs = performance.now();
+    const checks = this.#entries.flatMap((entry) => entry.checks);
+    this.onTimeout = undefined;
+    await Promise.all(checks.map(run));
+    for (const check of checks) this.#onAnswer(check, startedAtMs);
+    this.#settle();
+  }
+
+  fail(cause: Error): void {
+    if (this.settled) return;
+    for (const { checks } of this.#entries) for (const check of checks) check.fault = cause;
+    this.#settle();
+  }
+
+  expire(cause: Error): void {
+    this.onTimeout?.(cause);
+    this.fail(cause);
+  }
+
+  #settle(): void {
+    this.settled = true;
+    this.#watchdog.release(this);
+    this.#resolve();
+  }
+}
+
+/** Shares one ANSWER among an entry's calls, as if each had asked in turn. */
+function share(checks: Check[], index: number, view: DataView, at: number): void {
+  const granted = view.getFloat64(at, true);
+  if (granted < 0) {
+    const damage = new Error("A key in Redis held a value that is not a count, and has been deleted");
+    for (const check of checks) check.fault = damage;
+    return;
+  }
+  const left = view.getFloat64(at + 8, true);
+  const waitUs = view.getFloat64(at + 16, true);
+  const resetUs = view.getFloat64(at + 24, true);
+  const stamp = view.getFloat64(at + 32, true);
+  for (let call = 0; call < checks.length; call++) {
+    const charge = (checks[call] as Check).charges[index] as Charge;
+    const paid = call < granted;
+    charge.remaining = paid ? left + (granted - 1 - call) * charge.cost : left;
+    charge.waitUs = paid ? 0 : waitUs;
+    charge.resetUs = resetUs;
+    charge.stamp = paid || granted === 0 ? stamp : UNSPENT;
+  }
+}

@@ -1,0 +1,119 @@
+import calculateSlot from "cluster-key-slot";
+import type { Cluster, Redis } from "ioredis";
+import { Action, type Charge, type Check, type Store } from "../store.js";
+import { Batch } from "./batch.js";
+import { ClusterRouter } from "./cluster-router.js";
+import { evictionWarner } from "./eviction.js";
+import { inGroups, runInTurn } from "./in-turn.js";
+import { keyNamer } from "./keys.js";
+import { RecentRefusals } from "./recent-refusals.js";
+import { type RedisTarget, type Router, singleRouter } from "./router.js";
+import { Watchdog } from "./watchdog.js";
+
+/** Enough to make the cost of a script call small, and few enough that Redis works while Node prepares the next. */
+const KEYS_PER_FLUSH = 32;
+
+/** Counts in Redis. The checks made in one turn of the event loop go out together, one script call per slot. */
+export class RedisStore implements Store {
+  readonly #keyOf: (charge: Charge) => string;
+  readonly #watchdog: Watchdog;
+  readonly #router: Router;
+  readonly #client: Redis | Cluster | undefined;
+  readonly #refusals = new RecentRefusals();
+  /** The batches that are still filling, by slot. */
+  readonly #open = new Map<number, Batch>();
+  #openKeys = 0;
+  #flushIsDue = false;
+  #closed = false;
+
+  constructor(target: RedisTarget, prefix: string, timeoutMs: number) {
+    this.#client = typeof target === "string" ? undefined : target;
+    this.#keyOf = keyNamer((this.#client?.options.keyPrefix ?? "") + prefix);
+    this.#watchdog = new Watchdog(timeoutMs);
+    const setup = { timeoutMs, watchdog: this.#watchdog, onReady: evictionWarner() };
+    this.#router = this.#client?.isCluster
+      ? new ClusterRouter(target as Cluster, setup, this.#runKeyByKey)
+      : singleRouter(target as Redis | string, setup);
+    this.#client?.on("end", this.#hangUp);
+  }
+
+  run(check: Check): Promise<void> | undefined {
+    if (this.#closed) {
+      check.fault = new Error("The limiter has been closed");
+      return;
+    }
+    if (check.action === Action.SPEND) {
+      if (this.#refusals.answer(check)) return;
+    } else if (check.action !== Action.PEEK) {
+      this.#refusals.forget(check);
+    }
+    return this.#client?.isCluster ? this.#runOnCluster(check) : this.#enqueue(check, 0);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#client?.off("end", this.#hangUp);
+    await this.#hangUp();
+  }
+
+  readonly #hangUp = async (): Promise<void> => {
+    await this.#watchdog.drain();
+    this.#router.close();
+  };
+
+  #runOnCluster(check: Check): Promise<void> {
+    const slot = this.#slotOf(check.charges[0] as Charge);
+    if (check.charges.every((charge, index) => index === 0 || this.#slotOf(charge) === slot)) {
+      return this.#enqueue(check, slot);
+    }
+    const batch = this.#batchOf(check);
+    const submit = (step: Check) => this.#enqueue(step, this.#slotOf(step.charges[0] as Charge));
+    void batch.delegate(() => runInTurn(check, inGroups(check.charges, this.#slotOf), submit));
+    return batch.done;
+  }
+
+  readonly #runKeyByKey = (migrating: Batch): void => {
+    const submit = (step: Check) => {
+      const batch = this.#batchOf(step);
+      this.#router.send([batch]);
+      return batch.done;
+    };
+    void migrating.delegate((check) => runInTurn(check, inGroups(check.charges, this.#keyOf), submit));
+  };
+
+  readonly #slotOf = (charge: Charge): number => calculateSlot(this.#keyOf(charge));
+
+  #batchOf(check: Check): Batch {
+    const batch = new Batch(this.#slotOf(check.charges[0] as Charge), this.#watchdog, this.#refusals.learn);
+    batch.add(check, this.#keyOf);
+    return batch;
+  }
+
+  #enqueue(check: Check, slot: number): Promise<void> {
+    let batch = this.#open.get(slot);
+    if (batch === undefined) {
+      batch = new Batch(slot, this.#watchdog, this.#refusals.learn);
+      this.#open.set(slot, batch);
+      if (!this.#flushIsDue) setImmediate(this.#endTurn);
+      this.#flushIsDue = true;
+    } else if (batch.merge(check)) {
+      return batch.done;
+    }
+    batch.add(check, this.#keyOf);
+    this.#openKeys += check.charges.length;
+    if (this.#openKeys >= KEYS_PER_FLUSH) this.#flush();
+    return batch.done;
+  }
+
+  readonly #endTurn = (): void => {
+    this.#flushIsDue = false;
+    this.#flush();
+  };
+
+  #flush(): void {
+    const batches = [...this.#open.values()];
+    this.#open.clear();
+    this.#openKeys = 0;
+    this.#router.send(batches);
+  }
+}
