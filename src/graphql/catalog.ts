@@ -1,0 +1,81 @@
+import type { RateLimitArgs } from "../generated/directives.js";
+import { budgetOf, fold, type Limit } from "../limiter/limit.js";
+import { memoize } from "../memoize.js";
+import { type Problem, SetupError, show } from "../setup-error.js";
+import { keyClash, limitOf } from "./read-limits.js";
+import { readTerms } from "./terms.js";
+
+/** A limit that is not in the schema, or that a process without the schema shares with it by `key`. */
+export interface InlineLimit extends Omit<RateLimitArgs, "key" | "permits" | "expire" | "costArgs" | "refundOnError"> {
+  key: string;
+  permits: number;
+  expire: number;
+}
+
+/** A `key`, a field as "Type.field", or an inline limit. */
+export type LimitName = string | InlineLimit;
+
+/** What a name stands for: limits that all apply, as a field's do, or the ways in which fields reach one budget. */
+export type Found = { readonly field: readonly Limit[] } | { readonly key: readonly Limit[] };
+
+/** Finds limits by name, for the methods that are called from outside a resolver. */
+export class Catalog {
+  readonly #fields = new Map<string, readonly Limit[]>();
+  readonly #keys = new Map<string, readonly Limit[]>();
+
+  /** A later schema's names replace an earlier one's. */
+  add(limitsByField: ReadonlyMap<string, readonly Limit[]>): void {
+    const keys = new Map<string, Limit[]>();
+    const inherited = new Map<string, Map<string, Limit>>();
+    for (const [field, limits] of limitsByField) {
+      this.#fields.set(field, limits);
+      for (const limit of limits) {
+        const { name } = limit.summary;
+        if (limit.terms.key !== undefined) {
+          if (keys.get(fold(name))?.push(limit) === undefined) keys.set(fold(name), [limit]);
+        } else if (!limitsByField.has(name)) {
+          inherited.set(name, (inherited.get(name) ?? new Map()).set(limit.budget.id, limit));
+        }
+      }
+    }
+    for (const [key, limits] of keys) this.#keys.set(key, limits);
+    for (const [field, limits] of inherited) this.#fields.set(field, [...limits.values()]);
+  }
+
+  find(name: LimitName): Found {
+    if (typeof name !== "string") return { field: this.#findInline(name) };
+    const key = this.#keys.get(fold(name));
+    if (key !== undefined) return { key };
+    const field = this.#fields.get(name) ?? [...this.#fields].find(([known]) => fold(known) === fold(name))?.[1];
+    if (field !== undefined) return { field };
+    const known = [...this.#keys.keys(), ...this.#fields.keys()];
+    const remedy = known.length > 0 ? `Use one of ${show(known)}` : "Call limiter.apply(schema) first";
+    throw new SetupError([
+      { where: show(name), message: `no limit has this name. ${remedy}, or give { key, permits, expire }.` },
+    ]);
+  }
+
+  #findInline(given: InlineLimit): readonly Limit[] {
+    const limit = readInline(
+      JSON.stringify({ ...given }, (_, value) =>
+        typeof value === "number" && !Number.isFinite(value) ? String(value) : value,
+      ),
+    );
+    const [declared] = this.#keys.get(fold(limit.summary.name)) ?? [];
+    const clash = declared && keyClash(limit.terms, declared.terms, "the schema");
+    if (clash !== undefined) throw new SetupError([{ where: "inline limit", message: clash }]);
+    return [limit];
+  }
+}
+
+const readInline = memoize(1024, (json): Limit => {
+  const given: Record<string, unknown> = JSON.parse(json);
+  const problems: Problem[] = [];
+  const complain = (message: string) => problems.push({ where: "inline limit", message });
+  for (const name of ["key", "permits", "expire"])
+    if (given[name] == null) complain(`${name} is missing. Give { key, permits, expire }.`);
+  for (const name of ["costArgs", "refundOnError"]) if (name in given) complain(`${name} needs a field. Leave it out.`);
+  const terms = readTerms("rateLimit", given, complain);
+  if (terms === undefined || problems.length > 0) throw new SetupError(problems);
+  return limitOf(terms, "", budgetOf(terms, ""), undefined, complain);
+});

@@ -1,0 +1,51 @@
+import {
+  type FieldNode,
+  GraphQLError,
+  type GraphQLResolveInfo,
+  responsePathAsArray,
+  type SourceLocation,
+} from "graphql";
+import type { Refusal } from "../limiter/refusal.js";
+
+/**
+ * A GraphQLError that is cheap enough for a flood. The real constructor takes two stack traces and scans the document
+ * for the field's line, which costs several times the rest of a refused call. Having a `path`, this one also passes
+ * through the executor without being wrapped in another.
+ */
+class RefusalError {
+  message: string;
+  readonly path: (string | number)[];
+  readonly locations: SourceLocation[] | undefined;
+  readonly extensions: object;
+  readonly #nodes: readonly FieldNode[];
+
+  constructor({ code, limit, retryAfterMs }: Refusal, message: string, { path, fieldNodes }: GraphQLResolveInfo) {
+    const locations: SourceLocation[] = [];
+    for (const { loc } of fieldNodes) {
+      if (loc?.startToken) locations.push({ line: loc.startToken.line, column: loc.startToken.column });
+    }
+    this.message = message;
+    this.path = responsePathAsArray(path);
+    this.locations = locations.length > 0 ? locations : undefined;
+    this.extensions = { code, limit, retryAfterMs };
+    this.#nodes = fieldNodes;
+  }
+
+  get nodes() {
+    return this.#nodes;
+  }
+
+  get source() {
+    return this.#nodes[0]?.loc?.source;
+  }
+
+  get positions() {
+    return this.locations && this.#nodes.flatMap((node) => node.loc?.start ?? []);
+  }
+}
+Object.setPrototypeOf(RefusalError.prototype, GraphQLError.prototype);
+Object.defineProperty(RefusalError.prototype, "name", { value: "GraphQLError", writable: true });
+
+export function refusalError(refusal: Refusal, message: string, info: GraphQLResolveInfo): GraphQLError {
+  return new RefusalError(refusal, message, info) as unknown as GraphQLError;
+}

@@ -1,0 +1,45 @@
+export type RefusalCode =
+  "RATE_LIMITED" | "RATE_LIMIT_UNAVAILABLE" | "RATE_LIMIT_UNIDENTIFIED" | "RATE_LIMIT_HOOK_FAILED" | "BAD_USER_INPUT";
+
+/** Why a call does not run. */
+export interface Refusal {
+  readonly code: RefusalCode;
+  /** The limit's `key`, or else its field, as "Type.field". */
+  readonly limit: string;
+  /** Null where no wait can be stated. */
+  readonly retryAfterMs: number | null;
+  /** The limit's `msg`, or the default text. */
+  readonly message: string;
+}
+
+/** A call that cannot be counted, for want of a caller, a cost or a sound hook. Clients see the message. */
+export class Uncountable extends Error {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function overLimit(
+  limit: string,
+  msg: string | undefined,
+  retryAfterMs: number | null,
+  leased: boolean,
+): Refusal {
+  const seconds = retryAfterMs === null ? "?" : String(Math.ceil(retryAfterMs / 1000));
+  let message: string;
+  if (msg !== undefined) message = msg.replaceAll("{retryAfter}", seconds);
+  else if (retryAfterMs !== null)
+    message = `Too many requests. Try again in ${seconds} ${seconds === "1" ? "second" : "seconds"}.`;
+  else if (leased) message = "Too many requests are running at once. Try again when one has finished.";
+  else message = "This request costs more than its rate limit allows.";
+  return { code: "RATE_LIMITED", limit, retryAfterMs, message };
+}
+
+export function unavailable(limit: string): Refusal {
+  const message = "The rate limit could not be checked. Try again shortly.";
+  return { code: "RATE_LIMIT_UNAVAILABLE", limit, retryAfterMs: null, message };
+}

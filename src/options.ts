@@ -1,0 +1,87 @@
+import type { GraphQLFieldResolver } from "graphql";
+import type { RateLimitOutage } from "./generated/directives.js";
+import type { ContextHooks } from "./graphql/hooks.js";
+import { outagePolicy } from "./graphql/terms.js";
+import type { Decision } from "./limiter/decisions.js";
+import { readSettings, type Setting, type Settings, wholeNumber } from "./settings.js";
+import { type Problem, SetupError } from "./setup-error.js";
+
+/** An ioredis `Redis` or `Cluster`, described by shape so that any copy of ioredis fits. */
+export interface RedisClient {
+  readonly isCluster: boolean;
+  readonly status: string;
+  duplicate(...args: never[]): unknown;
+}
+
+export interface LimiterOptions<Context = unknown> extends ContextHooks<Context> {
+  /** An ioredis client, a `redis://` or `rediss://` URL, or "memory" (the default, except in production). */
+  store?: RedisClient | string | undefined;
+  /** The namespace of the Redis keys. Default: "gt". */
+  prefix?: string;
+  /** What happens to a call when the store cannot answer. Default: "DENY". */
+  onOutage?: RateLimitOutage;
+  /** The longest wait for the store. Default: 500. */
+  timeoutMs?: number;
+  /** Hears of every outcome. A throw here never fails a request. */
+  onDecision?: (decision: Decision<Context>) => unknown;
+  /** The server's default resolver, if it is not graphql's. */
+  // biome-ignore lint/suspicious/noExplicitAny: a default resolver sees every source, as in graphql's own type
+  fieldResolver?: GraphQLFieldResolver<any, Context>;
+  /** The most counts that the memory store holds. Default: 1,000,000. */
+  maxKeys?: number;
+}
+
+const hook = <T>(): Setting<T> => ({
+  read: (value) => (typeof value === "function" ? (value as T) : undefined),
+  wanted: "a function",
+});
+
+const store: Setting<RedisClient | string> = {
+  read(value) {
+    if (typeof value !== "string") return "isCluster" in Object(value) ? (value as RedisClient) : undefined;
+    const text = value.trim();
+    if (text.toLowerCase() === "memory") return "memory";
+    // ioredis turns TLS on only for a scheme in lower case.
+    return /^rediss?:\/\/./i.test(text) && URL.canParse(text)
+      ? text.replace(/^\w+/, (scheme) => scheme.toLowerCase())
+      : undefined;
+  },
+  wanted: 'an ioredis Redis or Cluster, a redis:// or rediss:// URL, or "memory"',
+  // A mistyped URL or another library's client can hold a password.
+  show: (value) =>
+    typeof value === "string" ? `'${value.replace(/.*@/s, "***@")}'` : `of type ${typeof value}, and not from ioredis`,
+};
+
+const settings: Settings<LimiterOptions<never>> = {
+  store,
+  prefix: {
+    read: (value) => (typeof value === "string" && /^[^\s{}]{1,64}$/.test(value.trim()) ? value.trim() : undefined),
+    wanted: "1 to 64 characters, without spaces or braces",
+  },
+  identify: hook(),
+  ip: hook(),
+  override: hook(),
+  message: hook(),
+  onOutage: outagePolicy,
+  timeoutMs: wholeNumber(1, 600_000),
+  onDecision: hook(),
+  fieldResolver: hook(),
+  maxKeys: wholeNumber(1, 100_000_000),
+};
+
+/** Checks the options and fills in their defaults. Throws one SetupError with every mistake. */
+export function readOptions(given: LimiterOptions<never>) {
+  const problems: Problem[] = [];
+  const complain = (message: string) => problems.push({ where: "createLimiter", message });
+  if (typeof given !== "object" || given === null || "isCluster" in given) {
+    throw new SetupError([{ where: "createLimiter", message: "the options are not a plain object. Use { store }." }]);
+  }
+  const options = readSettings(settings, given, complain);
+  if (given.store == null && process.env.NODE_ENV?.trim().toLowerCase() === "production") {
+    complain(
+      'store is not set, and NODE_ENV is production. Give a Redis client or URL, or "memory" to count per process.',
+    );
+  }
+  if (problems.length > 0) throw new SetupError(problems);
+  return { store: "memory", prefix: "gt", onOutage: "DENY" as const, timeoutMs: 500, maxKeys: 1_000_000, ...options };
+}

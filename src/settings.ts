@@ -1,0 +1,55 @@
+import { show } from "./setup-error.js";
+
+/** How to read one option or argument. */
+export interface Setting<T> {
+  /** The clean value, or undefined if this one will not do. */
+  read(value: unknown): T | undefined;
+  /** What will do, as the end of "Use ...". */
+  readonly wanted: string;
+  /** How to quote a bad value, where it could hold a secret. */
+  show?(value: unknown): string;
+}
+
+export type Settings<T> = { readonly [Name in keyof T]-?: Setting<NonNullable<T[Name]>> };
+
+/** Reads each given value by its setting and complains of every bad or unknown one. Null counts as left out. */
+export function readSettings<T>(
+  settings: Settings<T>,
+  given: object,
+  complain: (message: string) => void,
+): { [Name in keyof T]?: NonNullable<T[Name]> } {
+  const known: Record<string, Setting<unknown>> = settings;
+  const values: Record<string, unknown> = {};
+  for (const [name, value] of Object.entries(given)) {
+    const setting = Object.hasOwn(known, name) ? known[name] : undefined;
+    if (setting === undefined) {
+      complain(`${show(name)} is unknown. Use one of: ${Object.keys(known).join(", ")}.`);
+    } else if (value != null) {
+      const clean = setting.read(value);
+      if (clean === undefined) complain(`${name} is ${(setting.show ?? show)(value)}. Use ${setting.wanted}.`);
+      else values[name] = clean;
+    }
+  }
+  return values as { [Name in keyof T]?: NonNullable<T[Name]> };
+}
+
+export const flag: Setting<boolean> = {
+  read: (value) => (typeof value === "boolean" ? value : undefined),
+  wanted: "true or false",
+};
+
+export function wholeNumber(least: number, most: number): Setting<number> {
+  return {
+    read: (value) =>
+      typeof value === "number" && Number.isInteger(value) && value >= least && value <= most ? value : undefined,
+    wanted: `a whole number from ${least} to ${most}`,
+  };
+}
+
+/** One of the words, in any letter case. */
+export function oneOf<Word extends string>(...words: Word[]): Setting<Word> {
+  return {
+    read: (value) => words.find((word) => typeof value === "string" && word === value.trim().toUpperCase()),
+    wanted: `one of ${words.join(", ")}`,
+  };
+}

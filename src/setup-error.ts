@@ -1,0 +1,28 @@
+import { inspect } from "node:util";
+
+export interface Problem {
+  /** The field, type or option at fault. */
+  readonly where: string;
+  /** The value, and the remedy. */
+  readonly message: string;
+  readonly file?: string;
+  readonly line?: number;
+}
+
+/** Every mistake found in a schema or a set-up. Know it by `code`: the class exists once per module format. */
+export class SetupError extends Error {
+  override readonly name = "SetupError";
+  readonly code = "RATE_LIMIT_SETUP";
+
+  constructor(readonly problems: readonly Problem[]) {
+    const lines = problems.map(({ where, message }) => `\n  - ${where}: ${message}`);
+    super(
+      `graphql-throttle found ${problems.length} ${problems.length === 1 ? "mistake" : "mistakes"}:${lines.join("")}`,
+    );
+  }
+}
+
+/** A value as it is quoted in a message: short, on one line, with control characters escaped. */
+export function show(value: unknown): string {
+  return inspect(value, { depth: 0, maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
+}
