@@ -1,0 +1,24 @@
+import { createLimiter, type LimiterOptions } from "graphql-throttle";
+import type { Context } from "./context.js";
+
+export function forumLimiter(store: LimiterOptions["store"], log: (line: string) => void) {
+  return createLimiter<Context>({
+    store,
+
+    override(limit, { user }) {
+      if (limit.name !== "reports") return undefined;
+      if (user?.plan === "staff") return "skip";
+      return user?.plan === "pro" ? { permits: 20 } : undefined;
+    },
+
+    message({ code, retryAfterMs }, { language }) {
+      if (language !== "de" || code !== "RATE_LIMITED" || retryAfterMs === null) return undefined;
+      return `Zu viele Anfragen. Bitte in ${Math.ceil(retryAfterMs / 1000)} Sekunden erneut versuchen.`;
+    },
+
+    onDecision(decision) {
+      if (decision.outcome === "shadow") log(`${decision.limit} would have refused a call to ${decision.field}`);
+      if (decision.outcome === "outage") log(`${decision.limit} could not be checked: ${decision.cause.message}`);
+    },
+  });
+}

@@ -1,0 +1,37 @@
+import { isAsyncIterable } from "@graphql-tools/utils";
+import type { Plugin } from "graphql-yoga";
+import type { Limiter } from "./create-limiter.js";
+import { assertEnforced } from "./graphql/apply.js";
+import { Report, reportOn } from "./graphql/report.js";
+import { type PluginOptions, readPluginOptions } from "./http/plugin-options.js";
+import { finishResponse, withStandings } from "./http/response.js";
+
+export type { PluginOptions };
+
+/** Refuses a schema whose limits are not enforced, and reports on limits in the server's responses. */
+export function yogaPlugin(limiter: Limiter<never>, options: PluginOptions = {}): Plugin {
+  const settings = readPluginOptions("yogaPlugin", limiter, options);
+  const reportsByRequest = new WeakMap<Request, Report[]>();
+
+  return {
+    onSchemaChange({ schema }) {
+      assertEnforced(schema);
+    },
+
+    onParams({ request, context }) {
+      const report = new Report(context);
+      if (reportsByRequest.get(request)?.push(report) === undefined) reportsByRequest.set(request, [report]);
+    },
+
+    onExecutionResult({ result, setResult, context }) {
+      const report = settings.extensions && reportOn(context);
+      if (report && result !== undefined && !isAsyncIterable(result)) setResult(withStandings(result, report));
+    },
+
+    onResponse({ request, response, setResponse, fetchAPI }) {
+      const reports = reportsByRequest.get(request);
+      if (reports === undefined || !finishResponse(reports, response.headers, settings)) return;
+      setResponse(new fetchAPI.Response(response.body, { status: 429, headers: response.headers }));
+    },
+  };
+}
