@@ -1,0 +1,40 @@
+import type { Terms } from "../limiter/limit.js";
+
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function duration(seconds: number): string {
+  const [unit, size] = UNITS.find(([, length]) => seconds % length === 0) ?? ["second", 1];
+  return counted(seconds / size, unit);
+}
+
+function allowance({ directive, permits, expire, algorithm, burst, cost, costArgs }: Terms): string {
+  if (permits === 0) return "no calls";
+  if (directive === "cooldown") return `1 call, then a pause of ${duration(expire)}`;
+  if (directive === "concurrencyLimit") return `${counted(permits, "call")} at a time`;
+  const amount = counted(permits, cost === 1 && costArgs.length === 0 ? "call" : "permit");
+  if (algorithm === "SLIDING_WINDOW") return `${amount} in any ${duration(expire)}`;
+  if (algorithm === "FIXED_WINDOW") return `${amount} per fixed window of ${duration(expire)}`;
+  return `${amount} per ${duration(expire)}, in bursts of up to ${burst ?? permits}`;
+}
+
+/** A limit in plain words. */
+export function describe(terms: Terms): string {
+  const { by, args, cost, costArgs, refundOnError, shadow, onOutage } = terms;
+  const splits = [...{ USER: ["user"], IP: ["IP address"], GLOBAL: [] }[by], ...args];
+  const price = costArgs.length === 0 ? cost : `${cost === 1 ? "" : `${cost} x `}the size of ${costArgs.join(" + ")}`;
+  return [
+    `${allowance(terms)}, ${splits.length === 0 ? "for everybody together" : `per ${splits.join(" and ")}`}`,
+    price !== 1 && `a call costs ${price}`,
+    refundOnError && "errors are free",
+    onOutage && `${onOutage} in an outage`,
+    shadow && "in shadow, so not enforced",
+  ]
+    .filter(Boolean)
+    .join("; ");
+}

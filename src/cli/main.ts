@@ -1,0 +1,52 @@
+#!/usr/bin/env node
+import { type Problem, SetupError } from "../setup-error.js";
+import { check } from "./check.js";
+import { printJson, printLine } from "./output.js";
+
+const USAGE = `Usage:
+  graphql-throttle check <files, folders or globs> [--strict] [--json]
+  graphql-throttle peek  <limit> --schema <files> [caller] [Redis] [--json]
+  graphql-throttle reset <limit> --schema <files> [caller] [Redis] [--json]
+
+check   validates the limits as start-up would, and lists them. --strict also fails on a mutation with none.
+peek    shows what a caller has left.
+reset   clears a caller's count.
+
+limit   a key, or a field as Type.field
+caller  --user <id>  --ip <address>  --args '{"email":"ann@example.com"}'
+Redis   --redis <url> (default: REDIS_URL)  --cluster  --prefix <keyPrefix and prefix> (default: gt)
+`;
+
+async function run([typed = "", ...args]: string[]): Promise<number> {
+  const command = typed.toLowerCase();
+  if ([command, ...args].some((arg) => arg === "--help" || arg === "-h") || command === "help") {
+    process.stdout.write(USAGE);
+    return 0;
+  }
+  if (command === "check") return check(args);
+  if (command === "peek" || command === "reset") return (await import("./support.js")).support(command, args);
+  if (typed !== "") printLine(`There is no command "${typed}".`, process.stderr);
+  process.stderr.write(USAGE);
+  return 2;
+}
+
+function report(error: Error): number {
+  const errors: readonly Problem[] =
+    error instanceof SetupError ? error.problems : [{ where: "graphql-throttle", message: error.message }];
+  if (process.argv.includes("--json")) printJson({ ok: false, errors });
+  else {
+    for (const { file, line, where, message } of errors) {
+      const place = file === undefined ? "" : `${file}:${line ?? 1}: `;
+      printLine(`${place}${where}: ${message}`, process.stderr);
+    }
+  }
+  return 1;
+}
+
+// A reader that has seen enough, such as `head`, closes the pipe.
+process.stdout.on("error", () => process.exit());
+run(process.argv.slice(2))
+  .catch(report)
+  .then((code) => {
+    process.exitCode = code;
+  });
