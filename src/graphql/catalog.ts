@@ -56,11 +56,7 @@ export class Catalog {
   }
 
   #findInline(given: InlineLimit): readonly Limit[] {
-    const limit = readInline(
-      JSON.stringify({ ...given }, (_, value) =>
-        typeof value === "number" && !Number.isFinite(value) ? String(value) : value,
-      ),
-    );
+    const limit = readInline(JSON.stringify(given), { ...given });
     const [declared] = this.#keys.get(fold(limit.summary.name)) ?? [];
     const clash = declared && keyClash(limit.terms, declared.terms, "the schema");
     if (clash !== undefined) throw new SetupError([{ where: "inline limit", message: clash }]);
@@ -68,8 +64,7 @@ export class Catalog {
   }
 }
 
-const readInline = memoize(1024, (json): Limit => {
-  const given: Record<string, unknown> = JSON.parse(json);
+const readInline = memoize(1024, (_json, given: Record<string, unknown>): Limit => {
   const problems: Problem[] = [];
   const complain = (message: string) => problems.push({ where: "inline limit", message });
   for (const name of ["key", "permits", "expire"])

@@ -1,0 +1,191 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
+import { api, bob, captureLog, clientOf, codeOf, forTest, LIMITED, OK, times, UNAVAILABLE } from "./support/api.js";
+import { startProxy } from "./support/proxy.js";
+import { freePort, HOST, startRedis, until } from "./support/servers.js";
+
+const sdl = "type Query { a: String @rateLimit(permits: 100, expire: 600) }";
+
+/** An API on a client with ioredis's defaults. */
+function apiOn(port, options = {}, clientOptions = {}) {
+  const outages = [];
+  const onDecision = (decision) => decision.outcome === "outage" && outages.push(decision);
+  const limited = api(sdl, { store: clientOf(port, clientOptions), onDecision, ...options });
+  return {
+    ...limited,
+    outages,
+    spent: async () => 100 - (await limited.limiter.peek("Query.a", { user: "ann" }))[0].remaining,
+    resumes: () => until(async () => (await limited.code("{ a }", bob)) === OK, 2000),
+  };
+}
+
+/** The winner of a race with a timer. Timers fire in order, so a slow machine does not change it. */
+const within = (ms, answer) => Promise.race([answer, sleep(ms, "no answer")]);
+
+test("killed: calls are refused at once, none is replayed, and counting resumes unaided", async () => {
+  const redis = await forTest(startRedis(["appendonly yes", "appendfsync always"]));
+  const { code, run, spent, resumes, outages } = apiOn(redis.port);
+  await code("{ a }");
+  await redis.kill();
+  expect(await within(500, code("{ a }"))).toBe(UNAVAILABLE);
+  await until(async () => (await code("{ a }")) && outages.at(-1).cause.message.includes("ECONNREFUSED"));
+  const result = await within(50, run("{ a }"));
+  expect(codeOf(result)).toBe(UNAVAILABLE);
+  expect(JSON.stringify(result)).not.toMatch(new RegExp(`${redis.port}|ann`));
+  await redis.start();
+  await resumes();
+  expect([await code("{ a }"), await spent()]).toEqual([OK, 2]);
+});
+
+test("frozen: the timeout answers, later calls do not wait, and what was given up on never counts", async () => {
+  const redis = await forTest(startRedis());
+  const { code, spent, resumes, outages } = apiOn(redis.port, { timeoutMs: 300 });
+  await code("{ a }");
+  redis.freeze();
+  const early = times(5, () => code("{ a }"));
+  await sleep(100);
+  expect(await within(400, Promise.all([early, code("{ a }")]))).toEqual([Array(5).fill(UNAVAILABLE), UNAVAILABLE]);
+  expect(await within(50, code("{ a }"))).toBe(UNAVAILABLE);
+  expect(outages[0].cause.message).toContain("did not answer within timeoutMs (300 ms)");
+  await sleep(50);
+  redis.thaw();
+  await resumes();
+  expect(await spent()).toBe(1);
+});
+
+test("frozen from the start, or behind a network that drops everything", async () => {
+  const proxy = await forTest(startProxy((await forTest(startRedis())).port));
+  proxy.mode = "silent";
+  const { code, spent, resumes } = apiOn(proxy.port, { timeoutMs: 200 });
+  expect(await within(300, code("{ a }"))).toBe(UNAVAILABLE);
+  expect(await within(50, code("{ a }"))).toBe(UNAVAILABLE);
+  proxy.mode = "pass";
+  await resumes();
+  expect(await spent()).toBe(0);
+});
+
+test("a lost reply is charged once", async () => {
+  const proxy = await forTest(startProxy((await forTest(startRedis())).port));
+  const { code, codes, spent } = apiOn(proxy.port);
+  await codes(2, "{ a }");
+  await sleep(100);
+  proxy.mode = "lose-reply";
+  expect([await code("{ a }"), await code("{ a }"), await spent()]).toEqual([UNAVAILABLE, OK, 4]);
+});
+
+test("after SCRIPT FLUSH, or a dropped idle connection, the next calls work and count once", async () => {
+  const redis = await forTest(startRedis());
+  const { code, spent } = apiOn(redis.port);
+  await code("{ a }");
+  await redis.admin.script("FLUSH");
+  expect(await times(3, () => code("{ a }"))).toEqual([OK, OK, OK]);
+  await redis.admin.client("KILL", "TYPE", "normal");
+  await sleep(50);
+  expect([await code("{ a }"), await spent()]).toEqual([OK, 5]);
+});
+
+test("a blocked event loop is not taken for an outage", async () => {
+  const { code } = apiOn((await forTest(startRedis())).port, { timeoutMs: 200 });
+  const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+  for (const _ of ["while connecting", "while connected"]) {
+    const answers = times(40, (userId) => code("{ a }", { userId }));
+    setImmediate(block);
+    expect(await answers).toEqual(Array(40).fill(OK));
+  }
+});
+
+test.each([
+  ["OOM", ["CONFIG", "SET", "maxmemory", "1"], ["CONFIG", "SET", "maxmemory", "0"]],
+  ["READONLY", ["REPLICAOF", HOST, "FREE_PORT"], ["REPLICAOF", "NO", "ONE"]],
+  [
+    "can't run this command|NOPERM|no permissions",
+    ["ACL", "SETUSER", "default", "-set"],
+    ["ACL", "SETUSER", "default", "+set"],
+  ],
+  ["NOPERM", ["ACL", "SETUSER", "default", "-evalsha"], ["ACL", "SETUSER", "default", "+evalsha"]],
+])("%s is an outage with its cause", async (cause, fault, cure) => {
+  const [redis, unused] = [await forTest(startRedis()), await freePort()];
+  const { code, spent, resumes, outages } = apiOn(redis.port);
+  await code("{ a }");
+  await redis.admin.call(...fault.map((word) => (word === "FREE_PORT" ? unused : word)));
+  expect(await code("{ a }")).toBe(UNAVAILABLE);
+  expect(outages).toMatchObject([
+    { limit: "Query.a", policy: "DENY", allowed: false, cause: { message: expect.stringMatching(cause) } },
+  ]);
+  await redis.admin.call(...cure);
+  await resumes();
+  expect(await spent()).toBe(1);
+});
+
+test("LOADING is an outage with its cause", async () => {
+  const redis = await forTest(
+    startRedis(["key-load-delay 3000", "loading-process-events-interval-bytes 1024", "rdbcompression no"]),
+  );
+  await redis.admin.mset(Object.fromEntries(Array.from({ length: 500 }, (_, i) => [i, "x".repeat(1024)])));
+  await redis.admin.save();
+  await redis.kill();
+  await redis.start(/Loading RDB/);
+  const { code, outages } = apiOn(redis.port);
+  expect([await code("{ a }"), outages[0].cause.message]).toEqual([UNAVAILABLE, expect.stringContaining("LOADING")]);
+  await until(async () => (await code("{ a }")) === OK);
+});
+
+test.each([
+  [{ username: "limiter", password: "hunter2" }, "WRONGPASS"],
+  [{ db: 99 }, "DB index is out of range"],
+])("%j is an outage with its cause, and shows no password", async (options, cause) => {
+  const redis = await forTest(startRedis());
+  const { code, outages } = apiOn(redis.port, {}, { ...options, lazyConnect: true });
+  expect([await code("{ a }"), outages[0].cause.message]).toEqual([UNAVAILABLE, expect.stringContaining(cause)]);
+  expect([inspect(outages, { depth: 9 }).includes("hunter2"), await redis.admin.dbsize()]).toEqual([false, 0]);
+});
+
+test("without onDecision, the start and the end are logged once each", async () => {
+  const log = captureLog();
+  const redis = await forTest(startRedis());
+  const { codes, resumes } = apiOn(redis.port, { onDecision: undefined });
+  await redis.kill();
+  await codes(20, "{ a }");
+  await redis.start();
+  await resumes();
+  await codes(20, "{ a }");
+  await until(() => log.length > 1);
+  expect(log).toEqual([expect.stringContaining("outage began"), expect.stringContaining("outage ended")]);
+});
+
+describe("onOutage", () => {
+  const down = async (directives, onOutage, resolvers = {}) =>
+    api(
+      `type Query { a: String ${directives} }`,
+      { store: `redis://${HOST}:${await freePort()}`, onOutage, onDecision() {} },
+      resolvers,
+    );
+
+  test.each([
+    [undefined, "@cooldown", [UNAVAILABLE, UNAVAILABLE]],
+    ["LOCAL", "@cooldown", [OK, LIMITED]],
+    ["ALLOW", "@cooldown", [OK, OK]],
+    ["DENY", "@cooldown(onOutage: ALLOW)", [OK, OK]],
+    ["ALLOW", "@cooldown(onOutage: DENY) @rateLimit", [UNAVAILABLE, UNAVAILABLE]],
+    ["ALLOW", "@rateLimit @cooldown(onOutage: LOCAL)", [OK, LIMITED]],
+    ["DENY", "@cooldown(shadow: true)", [OK, OK]],
+    ["ALLOW", "@rateLimit(permits: 0)", [LIMITED, LIMITED]],
+    ["LOCAL", "@concurrencyLimit", [OK, OK]],
+  ])("%s with %s gives %j", async (onOutage, directives, expected) => {
+    expect(await (await down(directives, onOutage)).codes(2, "{ a }")).toEqual(expected);
+  });
+
+  test("LOCAL refunds locally", async () => {
+    const { codes } = await down("@cooldown(refundOnError: true)", "LOCAL", {
+      Query: { a: () => new Error("failed") },
+    });
+    expect(await codes(2, "{ a }")).toEqual(["failed", "failed"]);
+  });
+
+  test("consume follows the policy, while peek and reset reject", async () => {
+    const { limiter } = await down("@cooldown", "DENY");
+    expect(await limiter.consume("Query.a", { user: 1 })).toEqual({ allowed: false, remaining: 0, retryAfterMs: null });
+    for (const method of [limiter.peek, limiter.reset])
+      await expect(method("Query.a", { user: 1 })).rejects.toMatchObject({ code: UNAVAILABLE });
+  });
+});

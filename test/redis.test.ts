@@ -1,0 +1,213 @@
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  ann,
+  api,
+  bob,
+  captureLog,
+  clientOf,
+  countOf,
+  forTest,
+  LIMITED,
+  OK,
+  sharedRedis,
+  times,
+  UNAVAILABLE,
+} from "./support/api.js";
+import { act, budget, charge, luaRig } from "./support/clocked-stores.js";
+import { freePort, HOST, startRedis, until } from "./support/servers.js";
+
+const redis = sharedRedis();
+beforeEach(() => redis.admin.flushall());
+
+const field = (directives) => `type Query { a(x: String): String ${directives} }`;
+
+test.each(["SLIDING_WINDOW", "TOKEN_BUCKET", "FIXED_WINDOW"])(
+  "%s: one permit lets one through, and the key has a TTL",
+  async (algorithm) => {
+    const { codes } = api(field(`@rateLimit(permits: 1, algorithm: ${algorithm})`), { store: redis.url });
+    expect(await codes(2, "{ a }")).toEqual([OK, LIMITED]);
+    const ttls = await Promise.all((await redis.admin.keys("*")).map((key) => redis.admin.pttl(key)));
+    expect(ttls.map((ttl) => ttl > 50_000 && ttl <= 60_001)).toEqual([true]);
+  },
+);
+
+test("checks made together share script calls, and a list is one key", async () => {
+  const items = () => Array(100).fill({ n: 1 });
+  const sdl = `${field("@rateLimit")} type Item { n: Int @rateLimit(permits: 100) } extend type Query { items: [Item] }`;
+  const { code } = api(sdl, { store: redis.url }, { Query: { items } });
+  await code("{ a }");
+  await redis.commandCounts();
+  await times(64, (userId) => code("{ a }", { userId }));
+  expect(await redis.commandCounts()).toMatchObject({ evalsha: 2, mget: 2, set: 64 });
+  expect(await code("{ items { n } }")).toBe(OK);
+  expect(await redis.commandCounts()).toMatchObject({ evalsha: 1, set: 1 });
+});
+
+test("a flood is refused without Redis, and a reset elsewhere is seen within 100 ms", async () => {
+  const [here, there] = [0, 1].map(() => api(field("@cooldown(seconds: 60)"), { store: redis.url, prefix: "flood" }));
+  await here.codes(2, "{ a }");
+  await redis.commandCounts();
+  const started = performance.now();
+  expect(countOf(await here.codes(300, "{ a }"), LIMITED)).toBe(300);
+  const elapsedMs = performance.now() - started;
+  expect((await redis.commandCounts()).evalsha ?? 0).toBeLessThanOrEqual(2 + elapsedMs / 40);
+  await there.limiter.reset("Query.a", { user: "ann" });
+  await sleep(101);
+  expect(await here.code("{ a }")).toBe(OK);
+});
+
+test("a damaged key affects only its own caller, and only once", async () => {
+  const heard = [];
+  const { code } = api(field("@rateLimit(permits: 9) @rateLimit(permits: 9, expire: 99)"), {
+    store: redis.url,
+    onDecision: ({ cause }) => heard.push(cause?.message),
+  });
+  await code("{ a }");
+  const [key] = await redis.admin.keys("*");
+  for (const garbage of ["7", "twelve bytes", "", "x".repeat(31), Buffer.alloc(12)]) {
+    await redis.admin.set(key, garbage);
+    expect(await Promise.all([code("{ a }", bob), code("{ a }", ann)])).toEqual([OK, UNAVAILABLE]);
+    expect(await code("{ a }")).toBe(OK);
+  }
+  expect(heard).toContainEqual(expect.stringContaining("not a count"));
+  await redis.admin.multi().del(key).lpush(key, "a list").exec();
+  expect(await Promise.all([code("{ a }", bob), code("{ a }", ann)])).toEqual([OK, OK]);
+});
+
+describe("the stored format", () => {
+  test("keys are as released, bounded, and free of argument values", async () => {
+    const sdl = `type Query {
+      a: Int @rateLimit
+      b(x: String): Int @cooldown(key: "sms", args: ["x"])
+      c(x: String): Int @cooldown(by: GLOBAL, args: ["x"]) @concurrencyLimit(by: GLOBAL) }`;
+    const seen = [];
+    const c = async () => seen.push(...(await redis.admin.keys("*")));
+    const { run } = api(sdl, { store: redis.url, prefix: "gt" }, { Query: { c } });
+    for (const caller of [{ userId: "x".repeat(10_000) }, { userId: "用户" }, { ip: "2001:db8::1" }])
+      await run("{ a }", caller);
+    await run('{ a b(x: "+15550100") c(x: "+15550100") }');
+    expect(seen.sort()).toMatchInlineSnapshot(`
+[
+  "gt:1{#P_VkzekYoBjRf_4VNXsE_P}Ku-Ok7VJc4",
+  "gt:1{JNw3Agxb11}",
+  "gt:1{ann}Eej624hzAahXz8F",
+  "gt:1{ann}Ku-Ok7VJc4",
+  "gt:1{fKucwp8wokhKikY}",
+  "gt:1{~2001:db8:0:0}Ku-Ok7VJc4",
+  "gt:1{~~TDkqe9quFGU6NnuUYVFGc}Ku-Ok7VJc4",
+]
+`);
+  });
+
+  test("values are as released", async () => {
+    const rig = luaRig(redis.admin, "gt");
+    const values = {};
+    for (const algorithm of ["SLIDING_WINDOW", "TOKEN_BUCKET", "FIXED_WINDOW"]) {
+      const next = () => charge(budget(algorithm, 60e6, algorithm), { permits: 9, cost: 2 });
+      for (const us of [0, 5e6]) await act(rig, us, "SPEND", next());
+      values[algorithm] = (await redis.admin.getBuffer(rig.keyOf(next()))).toString("hex");
+    }
+    expect(values).toMatchInlineSnapshot(`
+{
+  "FIXED_WINDOW": "00011f71fb04cb0000000004",
+  "SLIDING_WINDOW": "00011f7247500b000000000200011f71fb04cb0000000271fb04cb00000002",
+  "TOKEN_BUCKET": "00011f71fb04cb0000000004",
+}
+`);
+  });
+
+  test.each([
+    ["@cooldown", 1, 112],
+    ["@rateLimit(permits: 1000, algorithm: TOKEN_BUCKET)", 10, 112],
+    ["@rateLimit(permits: 1000, algorithm: FIXED_WINDOW)", 10, 112],
+    ['@cooldown(args: ["x"])', 1, 112],
+    ['@rateLimit(permits: 10, expire: 1, args: ["x"])', 10, 200],
+    ['@rateLimit(permits: 100000, expire: 1, args: ["x"])', 80, 800],
+  ])("%s after %d calls takes at most %d bytes", async (directive, calls, bytes) => {
+    const { code } = api(field(directive), { store: redis.url, prefix: "gt" });
+    const userId = randomUUID();
+    for (let i = 0; i < calls; i++) {
+      expect(await code("{ a }", { userId })).toBe(OK);
+      await sleep(16);
+    }
+    const [key] = await redis.admin.keys("*");
+    expect(await redis.admin.memory("USAGE", key)).toBeLessThanOrEqual(bytes);
+  });
+});
+
+describe("the user's client", () => {
+  test("lends its keyPrefix and database, and stays open after close", async () => {
+    const client = clientOf(redis.port, { keyPrefix: "app:", db: 3, stringNumbers: true, enableAutoPipelining: true });
+    const { limiter, codes, code } = api(field("@rateLimit"), { store: client, prefix: "gt", onDecision() {} });
+    expect(await codes(3, "{ a }")).toEqual([OK, OK, LIMITED]);
+    expect(await clientOf(redis.port, { db: 3 }).keys("*")).toEqual([expect.stringMatching(/^app:gt:1\{ann\}/)]);
+    await limiter.close();
+    expect([await client.ping(), await code("{ a }", bob)]).toEqual(["PONG", UNAVAILABLE]);
+  });
+
+  test.each([{}, { lazyConnect: true }, { enableOfflineQueue: false }])(
+    "%j: a call before the connection is ready waits, and counts",
+    async (options) => {
+      expect(await api(field("@cooldown"), { store: clientOf(redis.port, options) }).codes(2, "{ a }")).toEqual([
+        OK,
+        LIMITED,
+      ]);
+    },
+  );
+
+  test("lends its TLS settings", async () => {
+    const [port, cert, key] = [await freePort(), join(redis.dir, "cert.pem"), join(redis.dir, "key.pem")];
+    const request = `req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=localhost -keyout ${key} -out ${cert}`;
+    execFileSync("openssl", request.split(" "), { stdio: "ignore" });
+    await forTest(
+      startRedis([`tls-port ${port}`, `tls-cert-file ${cert}`, `tls-key-file ${key}`, "tls-auth-clients no"]),
+    );
+    const store = clientOf({ host: HOST, port, tls: { ca: readFileSync(cert), servername: "localhost" } });
+    expect(await api(field("@cooldown"), { store }).codes(2, "{ a }")).toEqual([OK, LIMITED]);
+
+    const log = captureLog();
+    expect(await api(field("@cooldown"), { store: ` REDISS://${HOST}:${port}\n` }).code("{ a }")).toBe(UNAVAILABLE);
+    expect(log).toEqual([expect.stringContaining("self-signed certificate")]);
+  });
+
+  test("needs just the ACL that the docs give", async () => {
+    const [, rules] = /^ACL SETUSER limiter on >secret (.*)$/m.exec(readFileSync("docs/operations.md", "utf8"));
+    const sdl = field("@rateLimit(permits: 1) @concurrencyLimit");
+    const codesWith = async (allowed) => {
+      await redis.admin.flushall();
+      await redis.admin.call("ACL", "SETUSER", "limiter", "reset", "on", ">secret", ...allowed);
+      const { codes, limiter } = api(sdl, {
+        store: `redis://limiter:secret@${HOST}:${redis.port}`,
+        prefix: "gt",
+        onDecision() {},
+      });
+      const seen = await codes(2, "{ a }");
+      return [
+        ...seen,
+        await limiter.reset("Query.a", { user: "ann" }).then(
+          () => OK,
+          ({ code }) => code,
+        ),
+      ];
+    };
+    const all = rules.split(" ");
+    expect(await codesWith(all)).toEqual([OK, LIMITED, OK]);
+    for (const rule of all) expect(await codesWith(all.filter((other) => other !== rule))).toContain(UNAVAILABLE);
+  });
+});
+
+test("a Redis that may evict gets one warning", async () => {
+  const log = captureLog();
+  const server = await forTest(startRedis(["maxmemory 50mb", "maxmemory-policy allkeys-lru"]));
+  const [evicting, safe] = [server, redis].map(({ url }) =>
+    api(field("@rateLimit(permits: 99)"), { store: url, onDecision() {} }),
+  );
+  await Promise.all([evicting.codes(2, "{ a }"), safe.codes(2, "{ a }")]);
+  await server.admin.client("KILL", "TYPE", "normal");
+  await until(async () => (await evicting.code("{ a }")) === OK);
+  expect(log).toEqual([expect.stringContaining("maxmemory-policy allkeys-lru")]);
+});
