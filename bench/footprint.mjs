@@ -1,0 +1,37 @@
+// The memory store with 1,000,000 callers. Needs --expose-gc. Prints JSON.
+import { randomUUID } from "node:crypto";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { createLimiter } from "../dist/esm/index.js";
+
+const CALLERS = 1_000_000;
+const limit = { key: "footprint", permits: 10, expire: 12 };
+const ids = { number: (n) => n, UUID: () => JSON.parse(`"${randomUUID()}"`) }[process.argv[2]];
+
+function heapMb() {
+  globalThis.gc();
+  return process.memoryUsage().heapUsed / 1e6;
+}
+
+async function longestPauseMs(during) {
+  const delays = monitorEventLoopDelay({ resolution: 1 });
+  delays.enable();
+  await during();
+  delays.disable();
+  return delays.max / 1e6;
+}
+
+const limiter = createLimiter({ store: "memory" });
+const [emptyMb, emptyRss] = [heapMb(), process.memoryUsage.rss()];
+const fillPauseMs = await longestPauseMs(async () => {
+  for (let n = 0; n < CALLERS; n++) {
+    if (!(await limiter.consume(limit, { user: ids(n) })).allowed) throw new Error("A new caller was refused");
+    if (n % 100 === 0) await nextTurn();
+  }
+});
+const fullMb = heapMb() - emptyMb;
+const rssMb = (process.memoryUsage.rss() - emptyRss) / 1e6;
+await sleep(200);
+const expiryPauseMs = await longestPauseMs(() => sleep(limit.expire * 1000 + 3000));
+console.log(JSON.stringify({ fullMb, rssMb, afterMb: heapMb() - emptyMb, fillPauseMs, expiryPauseMs }));
+await limiter.close();

@@ -1,0 +1,98 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { drive, httpLane } from "./load.mjs";
+import { workloads } from "./workloads.mjs";
+
+const ROUNDS = Number(process.env.ROUNDS ?? 9);
+const ROUND_MS = 400;
+const WARM_UP_MS = 1200;
+
+export const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)];
+
+/** `PROFILE=folder` leaves a CPU profile of our side of each workload there. */
+export async function startWorker(name, contender, port) {
+  const { PROFILE } = process.env;
+  const child = fork(new URL("worker.mjs", import.meta.url), [JSON.stringify({ name, contender, port })], {
+    execArgv: PROFILE && contender === "ours" ? ["--cpu-prof", `--cpu-prof-dir=${PROFILE}`] : [],
+    env: { ...process.env, NODE_ENV: "production" },
+  });
+  const exited = once(child, "exit");
+  const reply = () => Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${contender} failed on ${name}`)))]);
+  await reply();
+  return {
+    async ask(...task) {
+      child.send(task);
+      return (await reply())[0];
+    },
+    stop() {
+      child.disconnect();
+      return exited;
+    },
+  };
+}
+
+async function httpRound(port, { inFlight, query, callers, items }, ms, contender) {
+  const lanes = await Promise.all(Array.from({ length: inFlight }, () => httpLane(port, query)));
+  const expected = JSON.stringify({ data: items ? { items: Array(items).fill({ field: 1 }) } : { field: 1 } });
+  let turn = 0;
+  const verify = (response) => {
+    if (!response.includes(expected) || (contender === "ours" && !response.includes("ratelimit: "))) throw new Error(response);
+  };
+  const result = await drive(inFlight, ms, (lane) => lanes[lane].ask(`user-${turn++ % callers}`), verify);
+  for (const lane of lanes) lane.close();
+  return result;
+}
+
+async function cpuSeconds(servers) {
+  const infos = await Promise.all(servers.map(({ admin }) => admin.info("cpu")));
+  return [...infos.join("\n").matchAll(/^used_cpu_(?:sys|user):(\S+)/gm)].reduce((sum, [, seconds]) => sum + Number(seconds), 0);
+}
+
+/** Runs every contender on a workload, in turns, and gives each one's figures. `store` has a `port` and its `servers`. */
+export async function race(name, store) {
+  const workload = workloads[name];
+  const overHttp = workload.via === "apollo" || workload.via === "yoga";
+  await Promise.all(store.servers.map(({ admin }) => admin.flushall()));
+  const runners = [];
+  for (const contender of ["ours", ...workload.against]) {
+    const worker = await startWorker(name, contender, store.port);
+    const port = overHttp && (await worker.ask("serve"));
+    const round = (ms) => (overHttp ? httpRound(port, workload, ms, contender) : worker.ask("round", ms));
+    // Warm-up lasts until every caller has a count, so that rounds measure the same state for all.
+    let calls = 0;
+    for (let pass = 0; pass < (overHttp ? 3 : 1) || (calls < workload.callers && !workload.items && !workload.fields); pass++) {
+      calls += (await round(WARM_UP_MS)).ops;
+    }
+    runners.push({ contender, worker, round, rounds: [] });
+  }
+  for (let turn = 0; turn < ROUNDS; turn++) {
+    for (const { round, rounds, contender } of turn % 2 === 0 ? runners : runners.toReversed()) {
+      await store.servers[0]?.admin.config("RESETSTAT");
+      const before = await cpuSeconds(store.servers);
+      const result = await round(ROUND_MS);
+      const redisUs = (((await cpuSeconds(store.servers)) - before) * 1e6) / result.ops;
+      const stats = contender === "ours" && (await store.servers[0]?.admin.info("latencystats"));
+      rounds.push({ ...result, redisUs, scriptUs: Number(/evalsha:.*p99=([\d.]+)/.exec(stats)?.[1]) });
+    }
+  }
+  await Promise.all(runners.map(({ worker }) => worker.stop()));
+
+  return Object.fromEntries(
+    runners.map(({ contender, rounds }) => {
+      const { served } = rounds.at(-1);
+      if (workload.permits && /ours|directive/.test(contender) && served !== workload.permits * workload.callers) {
+        throw new Error(`${contender} served ${served} calls of the flood`);
+      }
+      const median = (read) => quantile(rounds.map(read), 0.5);
+      const latencies = rounds.flatMap((round) => round.latencies);
+      const figures = {
+        perSecond: median(({ ops, seconds }) => ops / seconds),
+        p50: quantile(latencies, 0.5),
+        p99: quantile(latencies, 0.99),
+        redisUs: median(({ redisUs }) => redisUs),
+        scriptUs: median(({ scriptUs }) => scriptUs),
+      };
+      return [contender, figures];
+    }),
+  );
+}

@@ -1,0 +1,121 @@
+// What is measured. Each workload says how we do the job (`directive`, `options`) and how the peer does (`peer`).
+import { hash } from "node:crypto";
+import ipaddr from "ipaddr.js";
+
+const PLENTY = 1_000_000_000;
+const rateLimit = (more = "") => `@rateLimit(permits: ${PLENTY}, expire: 60 ${more})`;
+const scramble = (n) => hash("md5", String(n));
+const PEERS = ["directive", "directive-tuned"];
+const EVERYONE = [...PEERS, "graphql-rate-limit", "envelop"];
+
+const spread = {
+  via: "execute",
+  store: "redis",
+  inFlight: 128,
+  callers: 10_000,
+  contextOf: (n) => ({ userId: `user-${n}` }),
+  directive: rateLimit(),
+  query: "{ field }",
+  /** The peer's limits, and its options. */
+  peer: { limits: [{ limit: PLENTY, duration: 60 }] },
+  against: PEERS,
+};
+const listOf = (items) => ({ ...spread, items, query: "{ items { field } }", inFlight: 16, callers: 1000 });
+const flood = { ...spread, callers: 4, permits: 10, directive: "@rateLimit(permits: 10, expire: 600)", peer: { limits: [{ limit: 10, duration: 600 }] } };
+const memory = { ...spread, store: "memory", against: ["directive"] };
+const overHttp = (via, base) => ({ ...base, via, inFlight: 64, against: [...PEERS, "none"] });
+const withPeer = (options) => ({ ...spread.peer, ...options });
+const applying = (fields) => ({ ...memory, via: "apply", inFlight: 1, fields });
+
+export const workloads = {
+  spread: { ...spread, against: [...EVERYONE, "none"] },
+  // Envelop counts a field once however long its list, which is another job.
+  list: { ...listOf(100), against: [...PEERS, "graphql-rate-limit"] },
+  flood: { ...flood, against: EVERYONE },
+  memory: { ...memory, against: ["directive", "graphql-rate-limit", "envelop", "none"] },
+  single: { ...spread, inFlight: 1, against: EVERYONE },
+  "HTTP spread": overHttp("apollo", spread),
+  "HTTP list": overHttp("apollo", listOf(100)),
+
+  "token bucket": { ...spread, directive: rateLimit("algorithm: TOKEN_BUCKET") },
+  "fixed window": { ...spread, directive: rateLimit("algorithm: FIXED_WINDOW") },
+  "full sliding windows": {
+    ...spread,
+    callers: 500,
+    directive: `@rateLimit(permits: ${PLENTY}, expire: 1)`,
+    peer: { limits: [{ limit: PLENTY, duration: 1 }] },
+  },
+  "UUID ids": {
+    ...spread,
+    callers: 100_000,
+    contextOf: (n) => ({ userId: scramble(n).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-") }),
+  },
+  "IPv6 callers": {
+    ...spread,
+    callers: 100_000,
+    contextOf: (n) => ({ ip: `2001:db8:${scramble(n).match(/.{4}/g).slice(0, 6).join(":")}` }),
+    peer: withPeer({ key: (_, { ip }) => ipaddr.process(ip).toByteArray().slice(0, 7).join(".") }),
+  },
+  "IPv4 callers": {
+    ...spread,
+    callers: 100_000,
+    contextOf: (n) => ({ ip: `::ffff:10.${n >> 16}.${(n >> 8) & 255}.${n & 255}` }),
+    peer: withPeer({ key: (_, { ip }) => ipaddr.process(ip).toString() }),
+  },
+  "three stacked limits": {
+    ...spread,
+    directive: [1, 60, 3600].map((expire) => `@rateLimit(permits: ${PLENTY}, expire: ${expire})`).join(" "),
+    peer: { limits: [1, 60, 3600].map((duration) => ({ limit: PLENTY, duration })) },
+  },
+  args: {
+    ...spread,
+    query: '{ field(email: " Ann@Example.com") }',
+    directive: rateLimit('args: ["email"]'),
+    peer: withPeer({ key: ({ email }, { userId }) => userId + hash("sha256", email.normalize("NFKC").trim().toLowerCase(), "base64url") }),
+  },
+  costArgs: {
+    ...spread,
+    query: "{ field(first: 20) }",
+    directive: rateLimit('costArgs: ["first"]'),
+    peer: withPeer({ points: ({ first }) => Math.max(1, first) }),
+  },
+  override: {
+    ...spread,
+    options: { override: (_, { plan }) => (plan === "staff" ? "skip" : { permits: PLENTY + 1 }) },
+    peer: withPeer({ points: (_, { plan }) => (plan === "staff" ? 0 : 1) }),
+  },
+  "async hooks": {
+    ...spread,
+    options: { identify: async ({ userId }) => userId, override: async () => undefined },
+    peer: withPeer({ key: async (_, { userId }) => userId, points: async () => 1 }),
+  },
+  "shadow and onDecision": {
+    ...spread,
+    directive: rateLimit("shadow: true"),
+    options: { onDecision() {} },
+    peer: withPeer({ options: { setState() {} } }),
+  },
+  "flood with message": { ...flood, options: { message: ({ retryAfterMs }) => `Bitte ${retryAfterMs} ms warten` } },
+  refunds: { ...spread, givesBack: "refund" },
+  "@concurrencyLimit": { ...spread, directive: "@concurrencyLimit(max: 5)", givesBack: "slot" },
+  consume: { ...spread, via: "consume" },
+  Yoga: overHttp("yoga", spread),
+  "Yoga list": overHttp("yoga", listOf(100)),
+  Cluster: { ...spread, store: "cluster" },
+  "Cluster list": { ...listOf(100), store: "cluster" },
+  "2 ms to Redis": { ...spread, store: "delayed" },
+  "1,000-item list": { ...listOf(1000), inFlight: 1 },
+  "10,000-item list": { ...listOf(10_000), inFlight: 1 },
+  "1,000,000 callers": { ...spread, callers: 1_000_000 },
+  "1,000,000 callers, memory": { ...memory, callers: 1_000_000 },
+  "apply, 500 fields": applying(500),
+  "apply, 5,000 fields": applying(5000),
+};
+
+/** For counting what gets past a limit of 10 a second. */
+export const tenASecond = {
+  ...spread,
+  directive: "@rateLimit(permits: 10, expire: 1)",
+  peer: { limits: [{ limit: 10, duration: 1 }] },
+  against: EVERYONE,
+};
