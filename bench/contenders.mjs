@@ -1,5 +1,6 @@
 // Each contender turns a workload and a Redis client (none for memory) into what its users would set up:
 // `schema`, and where it has them `execute`, `plugins`, `consume` and `apply`.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { envelop as createEnvelop, useEngine, useSchema } from "@envelop/core";
 import * as envelopLimiter from "@envelop/rate-limiter";
 import { makeExecutableSchema } from "@graphql-tools/schema";
@@ -12,13 +13,21 @@ import { createLimiter, directiveTypeDefs } from "../dist/esm/index.js";
 import { yogaPlugin } from "../dist/esm/yoga.js";
 
 export const VALUE = 1;
+const resolveField = () => VALUE;
 
-function schemaOf({ items = 0, fields = 0 }, definitions, directive, field = () => VALUE) {
+function schemaOf({ items = 0, fields = 0, args = "" }, definitions, directive, field = resolveField) {
   const list = Array.from({ length: items }, () => ({}));
-  const declared = (name) => `${name}(first: Int, email: String): Int ${directive}`;
-  const more = Array.from({ length: fields / 10 }, (_, type) => `type T${type} { ${[..."abcdefghij"].map(declared).join(" ")} }`);
+  const declared = (name) => `${name}${args}: Int ${directive}`;
+  const more = Array.from(
+    { length: fields / 10 },
+    (_, type) => `type T${type} { ${[..."abcdefghij"].map(declared).join(" ")} }`,
+  );
   return makeExecutableSchema({
-    typeDefs: [...definitions, `type Item { ${declared("field")} } type Query { items: [Item], ${declared("field")} }`, ...more],
+    typeDefs: [
+      ...definitions,
+      `type Item { ${declared("field")} } type Query { items: [Item], ${declared("field")} }`,
+      ...more,
+    ],
     resolvers: { Query: { field, items: () => list }, Item: { field } },
   });
 }
@@ -52,12 +61,21 @@ const directive = (tuned) => (workload, client) => {
       keyGenerator: (_directive, _source, args, context) => key(args, context),
       ...(points && { pointsCalculator: (_directive, _source, args, context) => points(args, context) }),
       limiterClass,
-      limiterOptions: { storeClient: client, keyPrefix: keyPrefix + index, ...(tuned && { inMemoryBlockOnConsumed: limit + 1 }) },
+      limiterOptions: {
+        storeClient: client,
+        keyPrefix: keyPrefix + index,
+        ...(tuned && { inMemoryBlockOnConsumed: limit + 1 }),
+      },
       ...options,
     }),
   );
   // The directive cannot give permits back or be called from outside, so its users reach for the library under it.
-  const direct = new limiterClass({ storeClient: client, keyPrefix: `${keyPrefix}0`, points: limits[0].limit, duration: limits[0].duration });
+  const direct = new limiterClass({
+    storeClient: client,
+    keyPrefix: `${keyPrefix}0`,
+    points: limits[0].limit,
+    duration: limits[0].duration,
+  });
   const givingBack = async (_source, _args, { userId }) => {
     await direct.reward(userId);
     return VALUE;
@@ -83,7 +101,11 @@ function graphqlRateLimit(workload, client) {
 
 function envelop(workload, client) {
   const [{ limit, duration }] = workload.peer.limits;
-  const schema = schemaOf(workload, [envelopLimiter.DIRECTIVE_SDL], `@rateLimit(max: ${limit}, window: "${duration}s")`);
+  const schema = schemaOf(
+    workload,
+    [envelopLimiter.DIRECTIVE_SDL],
+    `@rateLimit(max: ${limit}, window: "${duration}s")`,
+  );
   const store = client ? new envelopLimiter.RedisStore(client) : new envelopLimiter.InMemoryStore();
   const limiter = envelopLimiter.useRateLimiter({ identifyFn: ({ userId }) => `envelop-${userId}`, store });
   return { schema, execute: createEnvelop({ plugins: [useEngine(graphql), useSchema(schema), limiter] })().execute };
@@ -95,5 +117,16 @@ export const contenders = {
   "directive-tuned": directive(true),
   "graphql-rate-limit": graphqlRateLimit,
   envelop,
+  // The ceiling for any limiter on Redis: graphql's cost for a resolver that has to wait, and nothing else.
+  "wait only"(workload) {
+    let turn;
+    const field = (...args) => {
+      turn ??= nextTurn().then(() => {
+        turn = undefined;
+      });
+      return turn.then(() => resolveField(...args));
+    };
+    return { schema: schemaOf(workload, [], "", field) };
+  },
   none: (workload) => ({ schema: schemaOf(workload, [], "") }),
 };

@@ -47,7 +47,16 @@ const [, redisVersion] = /redis_version:(\S+)/.exec(await redis.admin.info("serv
 const machine = `${cpus().length} cores (${cpus()[0].model}, ${process.arch}), ${Math.round(totalmem() / 2 ** 30)} GiB`;
 print(`Measured on ${machine}, Node ${process.versions.node} and Redis ${redisVersion}.`);
 
-printHead("Against the fastest peer", "Workload", "Ours, ops/s", "Peer, ops/s", "Ratio", "Ours, p50 / p99 ms", "Peer, p50 / p99 ms", "Script p99, µs");
+printHead(
+  "Against the fastest peer",
+  "Workload",
+  "Ours, ops/s",
+  "Peer, ops/s",
+  "Ratio",
+  "Ours, p50 / p99 ms",
+  "Peer, p50 / p99 ms",
+  "Script p99, µs",
+);
 const results = [];
 for (const name of chosen.filter((name) => name in workloads)) {
   const figures = await race(name, stores[workloads[name].store]);
@@ -55,14 +64,37 @@ for (const name of chosen.filter((name) => name in workloads)) {
   const peer = tuned.perSecond > directive.perSecond ? tuned : directive;
   const ratio = ours.perSecond / peer.perSecond;
   results.push({ name, figures, ratio });
-  printRow(name, number(ours.perSecond), number(peer.perSecond), `${ratio.toFixed(2)}x`, latency(ours), latency(peer), number(ours.scriptUs));
+  printRow(
+    name,
+    number(ours.perSecond),
+    number(peer.perSecond),
+    `${ratio.toFixed(2)}x`,
+    latency(ours),
+    latency(peer),
+    number(ours.scriptUs),
+  );
 }
 
-printHead("Every contender", "Workload", "Contender", "ops/s", "Ours as a multiple", "p50 / p99 ms", "Redis CPU per op, µs");
+printHead(
+  "Every contender",
+  "Workload",
+  "Contender",
+  "ops/s",
+  "Ours as a multiple",
+  "p50 / p99 ms",
+  "Redis CPU per op, µs",
+);
 for (const { name, figures } of results.filter(({ figures }) => Object.keys(figures).length > 3)) {
   for (const [contender, own] of Object.entries(figures)) {
     const multiple = `${(figures.ours.perSecond / own.perSecond).toFixed(2)}x`;
-    printRow(name, contender, number(own.perSecond), multiple, latency(own), contender === "none" ? "" : number(own.redisUs));
+    printRow(
+      name,
+      contender,
+      number(own.perSecond),
+      multiple,
+      latency(own),
+      ["none", "wait only"].includes(contender) ? "" : number(own.redisUs),
+    );
   }
 }
 
@@ -76,9 +108,23 @@ if (chosen.includes("exactness")) {
 }
 
 if (chosen.includes("footprint")) {
-  printHead("Redis bytes per caller", "Limit", "`MEMORY USAGE`, short id", "`MEMORY USAGE`, UUID", "`used_memory`, UUID");
+  printHead(
+    "Redis bytes per caller",
+    "Limit",
+    "`MEMORY USAGE`, short id",
+    "`MEMORY USAGE`, UUID",
+    "`used_memory`, UUID",
+  );
   for (const row of await redisBytes(redis)) printRow(...row);
-  printHead("The memory store with 1,000,000 callers", "Ids", "Heap, MB", "Resident, MB", "Heap after expiry, MB", "Longest pause filling, ms", "Longest pause expiring, ms");
+  printHead(
+    "The memory store with 1,000,000 callers",
+    "Ids",
+    "Heap, MB",
+    "Resident, MB",
+    "Heap after expiry, MB",
+    "Longest pause filling, ms",
+    "Longest pause expiring, ms",
+  );
   for (const ids of ["number", "UUID"]) {
     const figures = JSON.parse(execFileSync(process.execPath, ["--expose-gc", "bench/footprint.mjs", ids]));
     printRow(ids, ...Object.values(figures).map((value) => value.toFixed(1)));
@@ -91,6 +137,9 @@ await Promise.all([redis.stop(), cluster?.stop()]);
 if (values.write) {
   const doc = readFileSync("docs/benchmarks.md", "utf8");
   const figures = /(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)/s;
-  writeFileSync("docs/benchmarks.md", doc.replace(figures, () => `${page.join("\n")}\n`));
+  writeFileSync(
+    "docs/benchmarks.md",
+    doc.replace(figures, () => `${page.join("\n")}\n`),
+  );
   writeFileSync("docs/benchmarks.svg", chart(results.map(({ name, ratio }) => [name, ratio])));
 }

@@ -17,7 +17,11 @@ export async function startWorker(name, contender, port) {
     env: { ...process.env, NODE_ENV: "production" },
   });
   const exited = once(child, "exit");
-  const reply = () => Promise.race([once(child, "message"), exited.then(() => Promise.reject(new Error(`${contender} failed on ${name}`)))]);
+  const reply = () =>
+    Promise.race([
+      once(child, "message"),
+      exited.then(() => Promise.reject(new Error(`${contender} failed on ${name}`))),
+    ]);
   await reply();
   return {
     async ask(...task) {
@@ -36,7 +40,8 @@ async function httpRound(port, { inFlight, query, callers, items }, ms, contende
   const expected = JSON.stringify({ data: items ? { items: Array(items).fill({ field: 1 }) } : { field: 1 } });
   let turn = 0;
   const verify = (response) => {
-    if (!response.includes(expected) || (contender === "ours" && !response.includes("ratelimit: "))) throw new Error(response);
+    if (!response.includes(expected) || (contender === "ours" && !response.includes("ratelimit: ")))
+      throw new Error(response);
   };
   const result = await drive(inFlight, ms, (lane) => lanes[lane].ask(`user-${turn++ % callers}`), verify);
   for (const lane of lanes) lane.close();
@@ -45,7 +50,10 @@ async function httpRound(port, { inFlight, query, callers, items }, ms, contende
 
 async function cpuSeconds(servers) {
   const infos = await Promise.all(servers.map(({ admin }) => admin.info("cpu")));
-  return [...infos.join("\n").matchAll(/^used_cpu_(?:sys|user):(\S+)/gm)].reduce((sum, [, seconds]) => sum + Number(seconds), 0);
+  return [...infos.join("\n").matchAll(/^used_cpu_(?:sys|user):(\S+)/gm)].reduce(
+    (sum, [, seconds]) => sum + Number(seconds),
+    0,
+  );
 }
 
 /** Runs every contender on a workload, in turns, and gives each one's figures. `store` has a `port` and its `servers`. */
@@ -59,8 +67,9 @@ export async function race(name, store) {
     const port = overHttp && (await worker.ask("serve"));
     const round = (ms) => (overHttp ? httpRound(port, workload, ms, contender) : worker.ask("round", ms));
     // Warm-up lasts until every caller has a count, so that rounds measure the same state for all.
+    const wanted = workload.items || workload.fields || !/ours|directive/.test(contender) ? 0 : workload.callers;
     let calls = 0;
-    for (let pass = 0; pass < (overHttp ? 3 : 1) || (calls < workload.callers && !workload.items && !workload.fields); pass++) {
+    for (let pass = 0; pass < (overHttp ? 3 : 1) || calls < wanted; pass++) {
       calls += (await round(WARM_UP_MS)).ops;
     }
     runners.push({ contender, worker, round, rounds: [] });

@@ -22,7 +22,10 @@ export async function redisBytes({ url, admin }) {
     const users = ["12345", ...Array.from({ length: CALLERS }, () => randomUUID())];
     for (let call = 0; call < calls; call++) {
       if (call === 0) await admin.flushall();
-      await Promise.all([sleep((EXPIRE * 1000) / 64), ...users.map((user) => limiter.consume({ key: name, expire: EXPIRE, ...terms }, { user }))]);
+      await Promise.all([
+        sleep((EXPIRE * 1000) / 64),
+        ...users.map((user) => limiter.consume({ key: name, expire: EXPIRE, ...terms }, { user })),
+      ]);
     }
     const usage = async (pattern) => admin.memory("USAGE", (await admin.keys(pattern))[0]);
     const sizes = [await usage("*{12345}*"), await usage("*{#*")];

@@ -13,7 +13,8 @@ const workload = workloads[name] ?? tenASecond;
 const host = "127.0.0.1";
 
 const options = { enableAutoPipelining: contender === "directive-tuned" };
-const connect = () => (workload.store === "cluster" ? new Cluster([{ host, port }], options) : new Redis(port, host, options));
+const connect = () =>
+  workload.store === "cluster" ? new Cluster([{ host, port }], options) : new Redis(port, host, options);
 const client = workload.store === "memory" ? undefined : connect();
 await client?.ping();
 const setup = contenders[contender](workload, client);
@@ -36,7 +37,8 @@ function verify(result) {
   if (result === true) return;
   if (result.errors === undefined) {
     const { field, items } = result.data;
-    if (items ? items.length !== workload.items || items.at(-1).field !== VALUE : field !== VALUE) throw new Error("Wrong data");
+    if (items ? items.length !== workload.items || items.at(-1).field !== VALUE : field !== VALUE)
+      throw new Error("Wrong data");
     served++;
   } else if (!workload.permits || !/too many|too often|warten/i.test(result.errors[0].message)) {
     throw result.errors[0];
@@ -61,7 +63,9 @@ async function serve() {
 /** How many calls beyond 10 run in one second: of 200 at once, and of 20 either side of a window's edge. */
 async function overLimit() {
   const burst = async (userId, count) => {
-    const results = await Promise.all(Array.from({ length: count }, () => run({ schema, document, contextValue: { userId } })));
+    const results = await Promise.all(
+      Array.from({ length: count }, () => run({ schema, document, contextValue: { userId } })),
+    );
     return results.filter(({ errors }) => errors === undefined).length;
   };
   const inTurn = async (count) => (count === 0 ? 0 : (await burst("edge", 1)) + (await inTurn(count - 1)));
@@ -73,7 +77,11 @@ async function overLimit() {
   return { atOnce: Math.max(0, atOnce - 10), atEdge: Math.max(0, before + (await inTurn(10)) - 10) };
 }
 
-const tasks = { serve, overLimit, round: async (ms) => ({ ...(await drive(workload.inFlight, ms, calls[workload.via], verify)), served }) };
+const tasks = {
+  serve,
+  overLimit,
+  round: async (ms) => ({ ...(await drive(workload.inFlight, ms, calls[workload.via], verify)), served }),
+};
 process.on("message", async ([task, argument]) => process.send(await tasks[task](argument)));
 process.on("disconnect", () => process.exit());
 process.send("ready");

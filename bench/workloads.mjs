@@ -21,16 +21,22 @@ const spread = {
   against: PEERS,
 };
 const listOf = (items) => ({ ...spread, items, query: "{ items { field } }", inFlight: 16, callers: 1000 });
-const flood = { ...spread, callers: 4, permits: 10, directive: "@rateLimit(permits: 10, expire: 600)", peer: { limits: [{ limit: 10, duration: 600 }] } };
+const flood = {
+  ...spread,
+  callers: 4,
+  permits: 10,
+  directive: "@rateLimit(permits: 10, expire: 600)",
+  peer: { limits: [{ limit: 10, duration: 600 }] },
+};
 const memory = { ...spread, store: "memory", against: ["directive"] };
-const overHttp = (via, base) => ({ ...base, via, inFlight: 64, against: [...PEERS, "none"] });
+const overHttp = (via, base) => ({ ...base, via, inFlight: 64, against: [...PEERS, "wait only", "none"] });
 const withPeer = (options) => ({ ...spread.peer, ...options });
 const applying = (fields) => ({ ...memory, via: "apply", inFlight: 1, fields });
 
 export const workloads = {
-  spread: { ...spread, against: [...EVERYONE, "none"] },
+  spread: { ...spread, against: [...EVERYONE, "wait only", "none"] },
   // Envelop counts a field once however long its list, which is another job.
-  list: { ...listOf(100), against: [...PEERS, "graphql-rate-limit"] },
+  list: { ...listOf(100), against: [...PEERS, "graphql-rate-limit", "wait only"] },
   flood: { ...flood, against: EVERYONE },
   memory: { ...memory, against: ["directive", "graphql-rate-limit", "envelop", "none"] },
   single: { ...spread, inFlight: 1, against: EVERYONE },
@@ -69,12 +75,17 @@ export const workloads = {
   },
   args: {
     ...spread,
+    args: "(email: String)",
     query: '{ field(email: " Ann@Example.com") }',
     directive: rateLimit('args: ["email"]'),
-    peer: withPeer({ key: ({ email }, { userId }) => userId + hash("sha256", email.normalize("NFKC").trim().toLowerCase(), "base64url") }),
+    peer: withPeer({
+      key: ({ email }, { userId }) =>
+        userId + hash("sha256", email.normalize("NFKC").trim().toLowerCase(), "base64url"),
+    }),
   },
   costArgs: {
     ...spread,
+    args: "(first: Int)",
     query: "{ field(first: 20) }",
     directive: rateLimit('costArgs: ["first"]'),
     peer: withPeer({ points: ({ first }) => Math.max(1, first) }),

@@ -84,18 +84,21 @@ export class Guard {
     info: Info,
     atOnce: boolean,
   ): unknown {
-    const charges: LimitCharge[] = [];
+    const charges = new Array<LimitCharge>(this.#limits.length);
+    let count = 0;
     for (let i = 0; i < this.#limits.length; i++) {
       const limit = this.#limits[i] as Limit;
       const plan = plans?.[i] ?? limit.terms.permits;
       if (plan === "skip") continue;
       try {
-        charges.push(chargeFor(limit, this.#ownerOf(limit, user, context), args, sound(plan)));
+        charges[count] = chargeFor(limit, this.#ownerOf(limit, user, context), args, sound(plan));
+        count++;
       } catch (error) {
         this.#machinery.decisions.uncountable(limit, this.#field, context, error as Error);
         if (!limit.terms.shadow) return this.#refuseUncountable(limit, error, context, info);
       }
     }
+    if (count < charges.length) charges.length = count;
     const call = new Call(charges, this.#field, context);
     const answered = this.#machinery.gate.ask(call);
     if (answered === undefined) return this.#finish(call, source, args, info, atOnce);

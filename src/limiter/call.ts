@@ -58,7 +58,12 @@ export function chargeFor(limit: Limit, owner: string, args: Arguments, permits:
   return new LimitCharge(limit, owner, part, permits, Math.min(Math.ceil(price), MAX_PERMITS + 1));
 }
 
-/** One call's way through its limits. */
+/**
+ * One call's way through its limits.
+ *
+ * What waits for Redis with it is made with `new`, and not as a literal. V8 sees a literal's objects outlive a
+ * collection and starts making them in the old space, where each dead one holds on to its whole request.
+ */
 export class Call implements Check {
   readonly action = Action.SPEND;
   fault: Error | undefined = undefined;

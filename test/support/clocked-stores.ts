@@ -16,7 +16,9 @@ local real, at = redis, tonumber(ARGV[2])
 local redis = { call = function(command, ...)
   if command == 'TIME' then return { math.floor(at / 1000000), at % 1000000 } end
   local key, value, option, expiry = ...
-  if command == 'SET' then
+  if command == 'SET' and option == 'KEEPTTL' then
+    assert(real.call('EXISTS', key) == 1, 'only a key that is there has a TTL to keep')
+  elseif command == 'SET' then
     assert(option == 'PXAT' and tonumber(expiry) * 1000 > at, 'a key must expire, and in the future')
     return real.call('MSET', key, value, key .. ':expiry', expiry)
   end
@@ -46,7 +48,7 @@ export function luaRig(client, prefix = randomUUID()) {
   return {
     keyOf,
     async at(us, checks) {
-      const batch = new Batch(0, { watch() {}, release() {} }, () => {});
+      const batch = new Batch(0, { watch() {}, tidy() {} }, () => {});
       for (const check of checks) if (!batch.merge(check)) batch.add(check, keyOf);
       const request = batch.encode(Infinity);
       batch.answer(

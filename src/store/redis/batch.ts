@@ -7,10 +7,17 @@ const RECORD = 36;
 const ANSWER = 40;
 
 /** Calls that make the same check. Redis is told how many, and says how many of them fit. */
-interface Entry {
-  readonly checks: [Check, ...Check[]];
-  /** The entry before this one whose first charge has the same subject. */
-  readonly earlier: Entry | undefined;
+class Entry {
+  // No literal, for the reason given at `Call`.
+  readonly checks = new Array(1) as [Check, ...Check[]];
+
+  /** `earlier` is the entry before this one whose first charge has the same subject. */
+  constructor(
+    check: Check,
+    readonly earlier: Entry | undefined,
+  ) {
+    this.checks[0] = check;
+  }
 }
 
 /** Hears of each entry's last check as soon as it is answered, with when the question was sent. */
@@ -64,7 +71,7 @@ export class Batch implements Watched {
 
   add(check: Check, keyOf: (charge: Charge) => string): void {
     const { subject } = check.charges[0] as Charge;
-    const entry: Entry = { checks: [check], earlier: this.#latest.get(subject) };
+    const entry = new Entry(check, this.#latest.get(subject));
     this.#latest.set(subject, entry);
     this.#entries.push(entry);
     for (const charge of check.charges) this.keys.push(keyOf(charge));
@@ -73,22 +80,21 @@ export class Batch implements Watched {
   /** The script's argument. `deadlineUs` is on Redis's clock. */
   encode(deadlineUs: number): Buffer {
     const request = Buffer.allocUnsafe(HEAD + this.keys.length * RECORD);
-    const view = new DataView(request.buffer, request.byteOffset, request.length);
-    view.setFloat64(0, deadlineUs, true);
+    request.writeDoubleLE(deadlineUs, 0);
     let at = HEAD;
     for (const { checks } of this.#entries) {
       const { action, charges } = checks[0];
       for (const charge of charges) {
-        view.setUint8(at, action);
-        view.setUint8(at + 1, charges.length);
-        view.setUint8(at + 2, charge.budget.algorithm);
-        view.setUint8(at + 3, charge.shadow ? 1 : 0);
-        view.setUint32(at + 4, checks.length, true);
-        view.setUint32(at + 8, charge.permits, true);
-        view.setUint32(at + 12, charge.capacity, true);
-        view.setUint32(at + 16, charge.cost, true);
-        view.setFloat64(at + 20, charge.budget.windowUs, true);
-        view.setFloat64(at + 28, charge.stamp, true);
+        request[at] = action;
+        request[at + 1] = charges.length;
+        request[at + 2] = charge.budget.algorithm;
+        request[at + 3] = charge.shadow ? 1 : 0;
+        request.writeUInt32LE(checks.length, at + 4);
+        request.writeUInt32LE(charge.permits, at + 8);
+        request.writeUInt32LE(charge.capacity, at + 12);
+        request.writeUInt32LE(charge.cost, at + 16);
+        request.writeDoubleLE(charge.budget.windowUs, at + 20);
+        request.writeDoubleLE(charge.stamp, at + 28);
         at += RECORD;
       }
     }
@@ -99,10 +105,9 @@ export class Batch implements Watched {
   answer(reply: Buffer): boolean {
     if (this.settled) return true;
     if (reply.length === HEAD) return false;
-    const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
     let at = HEAD;
     for (const { checks } of this.#entries) {
-      for (let index = 0; index < checks[0].charges.length; index++, at += ANSWER) share(checks, index, view, at);
+      for (let index = 0; index < checks[0].charges.length; index++, at += ANSWER) share(checks, index, reply, at);
       this.#onAnswer(checks.at(-1) as Check, this.sentAtMs);
     }
     this.#settle();
@@ -132,23 +137,26 @@ export class Batch implements Watched {
 
   #settle(): void {
     this.settled = true;
-    this.#watchdog.release(this);
+    // V8 may have put these arrays in the old space, from where they would keep every call alive long after its end.
+    this.#entries.length = this.keys.length = 0;
+    this.#latest.clear();
+    this.#watchdog.tidy();
     this.#resolve();
   }
 }
 
 /** Shares one ANSWER among an entry's calls, as if each had asked in turn. */
-function share(checks: Check[], index: number, view: DataView, at: number): void {
-  const granted = view.getFloat64(at, true);
+function share(checks: Check[], index: number, reply: Buffer, at: number): void {
+  const granted = reply.readDoubleLE(at);
   if (granted < 0) {
     const damage = new Error("A key in Redis held a value that is not a count, and has been deleted");
     for (const check of checks) check.fault = damage;
     return;
   }
-  const left = view.getFloat64(at + 8, true);
-  const waitUs = view.getFloat64(at + 16, true);
-  const resetUs = view.getFloat64(at + 24, true);
-  const stamp = view.getFloat64(at + 32, true);
+  const left = reply.readDoubleLE(at + 8);
+  const waitUs = reply.readDoubleLE(at + 16);
+  const resetUs = reply.readDoubleLE(at + 24);
+  const stamp = reply.readDoubleLE(at + 32);
   for (let call = 0; call < checks.length; call++) {
     const charge = (checks[call] as Check).charges[index] as Charge;
     const paid = call < granted;

@@ -12,6 +12,7 @@ import { Watchdog } from "./watchdog.js";
 
 /** Enough to make the cost of a script call small, and few enough that Redis works while Node prepares the next. */
 const KEYS_PER_FLUSH = 32;
+const CLUSTER_SLOTS = 16_384;
 
 /** Counts in Redis. The checks made in one turn of the event loop go out together, one script call per slot. */
 export class RedisStore implements Store {
@@ -20,8 +21,9 @@ export class RedisStore implements Store {
   readonly #router: Router;
   readonly #client: Redis | Cluster | undefined;
   readonly #refusals = new RecentRefusals();
-  /** The batches that are still filling, by slot. */
-  readonly #open = new Map<number, Batch>();
+  /** The batches that are still filling, in order and by slot. */
+  #open: Batch[] = [];
+  readonly #openBySlot: (Batch | undefined)[];
   #openKeys = 0;
   #flushIsDue = false;
   #closed = false;
@@ -29,6 +31,7 @@ export class RedisStore implements Store {
   constructor(target: RedisTarget, prefix: string, timeoutMs: number) {
     this.#client = typeof target === "string" ? undefined : target;
     this.#keyOf = keyNamer((this.#client?.options.keyPrefix ?? "") + prefix);
+    this.#openBySlot = Array(this.#client?.isCluster ? CLUSTER_SLOTS : 1).fill(undefined);
     this.#watchdog = new Watchdog(timeoutMs);
     const setup = { timeoutMs, watchdog: this.#watchdog, onReady: evictionWarner() };
     this.#router = this.#client?.isCluster
@@ -90,12 +93,14 @@ export class RedisStore implements Store {
   }
 
   #enqueue(check: Check, slot: number): Promise<void> {
-    let batch = this.#open.get(slot);
+    let batch = this.#openBySlot[slot];
     if (batch === undefined) {
-      batch = new Batch(slot, this.#watchdog, this.#refusals.learn);
-      this.#open.set(slot, batch);
-      if (!this.#flushIsDue) setImmediate(this.#endTurn);
+      // With nothing out, Redis would only sit idle until the end of the turn.
+      if (!this.#flushIsDue) (this.#watchdog.isIdle ? process.nextTick : setImmediate)(this.#endTurn);
       this.#flushIsDue = true;
+      batch = new Batch(slot, this.#watchdog, this.#refusals.learn);
+      this.#openBySlot[slot] = batch;
+      this.#open.push(batch);
     } else if (batch.merge(check)) {
       return batch.done;
     }
@@ -111,8 +116,9 @@ export class RedisStore implements Store {
   };
 
   #flush(): void {
-    const batches = [...this.#open.values()];
-    this.#open.clear();
+    const batches = this.#open;
+    this.#open = [];
+    for (const { slot } of batches) this.#openBySlot[slot] = undefined;
     this.#openKeys = 0;
     this.#router.send(batches);
   }

@@ -1,4 +1,4 @@
--- Runs a batch of checks in order, atomically. memory/algorithms.ts has the same algorithms under the same names.
+-- Runs a batch of checks in order, atomically. It decides as memory/algorithms.ts does, which gives the reasons.
 --
 -- KEYS   one per charge; a key may come more than once
 -- ARGV   one packed string: the deadline, then a RECORD per charge
@@ -6,250 +6,209 @@
 --        is done: the caller has been told of an outage by then.
 --
 -- Times are whole microseconds. docs/redis-format.md describes the stored values.
+--
+-- Redis builds every function anew on each call, so there are few, and the algorithms share one. Calls into `math` are
+-- slow too: `t + -t % step` rounds t up to a multiple of step.
 
-local pack, unpack_at, sub = struct.pack, struct.unpack, string.sub
-local floor, ceil, max, min = math.floor, math.ceil, math.max, math.min
+local call, pack, unpack_at = redis.call, struct.pack, struct.unpack
 
 -- action, charges in this check, algorithm, shadow, calls that make this same check, permits, capacity, cost, window,
 -- stamp
 local RECORD, RECORD_SIZE = '<BBBBI4I4I4I4dd', 36
--- calls granted (-1 if the stored value is damaged), permits left after them, wait for one more, reset, stamp
-local ANSWER = '<ddddd'
-local SPEND, PEEK, RENEW, RESET = 1, 2, 4, 5
-local SLIDING_WINDOW = 1
-local NEVER, LAST_TIME = 1 / 0, 2 ^ 53
 
-local clock = redis.call('TIME')
+local clock = call('TIME')
 local now = clock[1] * 1000000 + clock[2]
-local request = ARGV[1]
-if #KEYS == 0 or now > unpack_at('<d', request) then return pack('<d', now) end
-
--- The charge at hand, and its stored count. `older` holds 8 bytes for each earlier use of a sliding window.
-local permits, window, tick
-local time, count, born, total, older
-
-local function clear()
-  time, count, born, total, older = now, 0, now, 0, ''
-end
-
-local fixed = {}
-
-function fixed.used()
-  if now >= time + window then clear() end
-  return count
-end
-
-function fixed.take(amount)
-  if count == 0 then clear() end
-  count = count + amount
-  return time
-end
-
-function fixed.give(amount, stamp)
-  if stamp == time then count = max(0, count - amount) end
-end
-
-function fixed.falls_to()
-  return time + window
-end
-
-local bucket = {}
-
--- Here and below, a stored time can lie ahead of `now`: after a failover to a server whose clock is behind.
-local function refilled(since)
-  return now > since and floor((now - since) * permits / window) or 0
-end
-
-function bucket.used()
-  return max(0, count - refilled(time))
-end
-
-function bucket.take(amount)
-  if bucket.used() == 0 then clear() end
-  if now - time >= 2 * window then
-    local windows = floor((now - time) / window) - 1
-    time, count = time + windows * window, count - windows * permits
-    born = time
-  end
-  count = count + amount
-  return max(now, time)
-end
-
-function bucket.give(amount, stamp)
-  local owed = amount - refilled(stamp)
-  if stamp >= time and owed > 0 then count = max(0, count - owed) end
-end
-
-function bucket.falls_to(target)
-  return time + ceil((count - target) * window / permits)
-end
-
-local sliding = {}
-
-local function cell_of(at)
-  return ceil(at / (floor(window / 64 / tick) * tick))
-end
+local request, key_count = ARGV[1], #KEYS
+if key_count == 0 or now > unpack_at('<d', request) then return pack('<d', now) end
 
 -- An older use keeps the low 32 bits of its time in ticks. The newest use, under 2^31 ticks later, gives the rest.
-local function use_at(offset)
+local function use_at(older, offset, newest, tick)
   local low, amount = unpack_at('>I4I4', older, offset)
-  local newest = ceil(time / tick)
-  return (newest - (newest - low) % 2 ^ 32) * tick, amount
+  local ticks = (newest + -newest % tick) / tick
+  return (ticks - (ticks - low) % 2 ^ 32) * tick, amount
 end
 
-function sliding.used()
-  if now >= time + window then clear() end
-  local offset = 1
-  while offset < #older do
-    local at, amount = use_at(offset)
+-- Works out one charge for up to `most` calls, and writes nothing. Returns the calls that fit, the ANSWER, the new value
+-- (nil: as it was; false: none), and when that expires (nil: when it did).
+--
+-- ANSWER: calls granted (-1 if the value is damaged), permits left after them, wait for one more, reset, stamp.
+local function decide(now, value, most, action, algorithm, calls, permits, capacity, cost, window, stamp)
+  local ANSWER = '<ddddd'
+  local SPEND, PEEK, RENEW, RESET = 1, 2, 4, 5
+  local sliding, bucket = algorithm == 1, algorithm == 2
+
+  -- Read the count. `older` has 8 bytes for each earlier use of a sliding window, and `total` is their sum.
+  local time, count, born, total, older = now, 0, now, 0, ''
+  if value and action ~= RESET then
+    local size = #value
+    if size == 12 then
+      time, count = unpack_at('>I7I5', value)
+      born = time
+    elseif sliding and size >= 23 and size % 8 == 7 then
+      time, count, born, total = unpack_at('>I7I5I7I4', value)
+      if size > 23 then older = value:sub(24) end
+    end
+    if count == 0 or born > time or time >= 2 ^ 53 then
+      return action > PEEK and most or 0, pack(ANSWER, -1, 0, 0, 0, -1), false
+    end
+  end
+
+  -- Let go of what has come back. `time` can lie ahead of `now`, after a failover to a server whose clock is behind.
+  local refilled, tick, cell = 0, 1, 0
+  if bucket then
+    if now > time then refilled = math.floor((now - time) * permits / window) end
+  elseif now >= time + window then
+    count, total, older = 0, 0, ''
+  end
+  if sliding then
+    if window > 2 ^ 31 then tick = math.ceil(window / 2 ^ 31) end
+    cell = window / 64 - window / 64 % tick
+  end
+  while older ~= '' and now >= born + window do
+    local at, amount = use_at(older, 1, time, tick)
     if now < at + window then break end
-    total, offset = total - amount, offset + 8
-  end
-  if offset > 1 then older = sub(older, offset) end
-  return total + count
-end
-
-function sliding.take(amount)
-  if count == 0 then
-    clear()
-  elseif now > time then
-    if cell_of(now) ~= cell_of(time) then
-      older = older .. pack('>I4I4', ceil(time / tick) % 2 ^ 32, count)
-      total, count = total + count, 0
-    end
-    time = now
-  end
-  count = count + amount
-  return time
-end
-
-function sliding.give(amount, stamp)
-  if stamp < born then return end
-  local cell = cell_of(stamp)
-  if cell == cell_of(time) then
-    count = max(0, count - amount)
-    if count == 0 and older ~= '' then
-      time, count = use_at(#older - 7)
-      total, older = total - count, sub(older, 1, -9)
-    end
-    return
-  end
-  for offset = #older - 7, 1, -8 do
-    local at, held = use_at(offset)
-    if cell_of(at) == cell then
-      local kept = held > amount and sub(older, offset, offset + 3) .. pack('>I4', held - amount) or ''
-      total, older = total - min(held, amount), sub(older, 1, offset - 1) .. kept .. sub(older, offset + 8)
-      return
-    end
-  end
-end
-
-function sliding.falls_to(target)
-  if target >= count then
-    local out = total + count
-    for offset = 1, #older, 8 do
-      local at, amount = use_at(offset)
-      out = out - amount
-      if out <= target then return at + window end
-    end
-  end
-  return time + window
-end
-
-local ALGORITHMS = { sliding, bucket, fixed }
-
--- Reads a stored value into the count at hand. False if this script cannot have written it.
-local function load(value, algorithm)
-  if not value then
-    clear()
-    return true
-  elseif #value == 12 then
-    time, count = unpack_at('>I7I5', value)
-    born, total, older = time, 0, ''
-  elseif algorithm == SLIDING_WINDOW and #value >= 23 and #value % 8 == 7 then
-    time, count, born, total = unpack_at('>I7I5I7I4', value)
-    older = sub(value, 24)
-  else
-    return false
-  end
-  return count > 0 and born <= time and time < LAST_TIME
-end
-
-local stored = redis.call('MGET', unpack(KEYS))
--- What this batch has made of each key: its value, or false once it is gone.
-local written, emptied = {}, {}
-local expiry, expiry_text
-
-local function save(key, ends_at)
-  local value = born == time and older == '' and pack('>I7I5', time, count)
-    or pack('>I7I5I7I4', time, count, born, total) .. older
-  -- Most keys of a batch expire together, and writing a number as text is slow.
-  if ends_at ~= expiry then
-    expiry, expiry_text = ends_at, string.format('%d', min(ceil(ends_at / 1000), LAST_TIME))
-  end
-  redis.call('SET', key, value, 'PXAT', expiry_text)
-  written[key] = value
-end
-
-local function discard(key)
-  written[key], emptied[#emptied + 1] = false, key
-end
-
--- Applies charge `index` for up to `most` calls, and returns its ANSWER. A `trial` changes nothing, and returns only
--- how many calls the charge lets through, or -1.
-local function apply(index, most, trial)
-  local action, _, algorithm, shadow, calls, rate, capacity, cost, span, stamp =
-    unpack_at(RECORD, request, 9 + (index - 1) * RECORD_SIZE)
-  permits, window, tick = rate, span, span > 2 ^ 31 and ceil(span / 2 ^ 31) or 1
-  local key, rules = KEYS[index], ALGORITHMS[algorithm]
-  local value = written[key]
-  if value == nil then value = stored[index] end
-  if not load(action ~= RESET and value, algorithm) then
-    if trial then return -1 end
-    discard(key)
-    return pack(ANSWER, -1, 0, 0, 0, -1)
+    total, older = total - amount, older:sub(9)
   end
 
-  local used = rules.used()
-  local granted, wait, changed = 0, 0, action > PEEK
-  if changed then
-    if trial then return calls end
-    if used > 0 then rules.give(cost, stamp) end
-    stamp = action == RENEW and rules.take(cost) or -1
-    used = rules.used()
-  else
-    local fitting = capacity > used and floor((capacity - used) / cost) or 0
-    if trial then return shadow == 1 and calls or fitting end
-    if action == SPEND then granted = fitting < most and fitting or most end
-    changed = granted > 0
-    stamp = changed and rules.take(granted * cost) or -1
-    used = used + granted * cost
-    if granted < calls and granted == fitting then
-      wait = cost > capacity and NEVER or max(1, rules.falls_to(capacity - cost) - now)
+  -- Give back.
+  if action > PEEK and count > refilled and stamp >= born then
+    if bucket then
+      local owed = cost - math.floor(math.max(0, now - stamp) * permits / window)
+      count = count - math.max(0, owed)
+    elseif not sliding then
+      if stamp == time then count = count - cost end
+    elseif stamp + -stamp % cell == time + -time % cell then
+      count = count - cost
+      if count <= 0 and older ~= '' then
+        time, count = use_at(older, #older - 7, time, tick)
+        total, older = total - count, older:sub(1, -9)
+      end
+    else
+      for offset = #older - 7, 1, -8 do
+        local at, held = use_at(older, offset, time, tick)
+        if at + -at % cell == stamp + -stamp % cell then
+          local kept = held > cost and older:sub(offset, offset + 3) .. pack('>I4', held - cost) or ''
+          total, older = total - math.min(held, cost), older:sub(1, offset - 1) .. kept .. older:sub(offset + 8)
+          break
+        end
+      end
     end
   end
 
-  local reset = 0
-  if used > 0 and capacity > 0 then reset = max(1, rules.falls_to(0) - now) end
-  if changed then
-    if used > 0 then save(key, now + reset) else discard(key) end
+  -- See how many calls fit, and how long the next must wait.
+  local used = count > refilled and total + count - refilled or 0
+  local fits, granted = most, 0
+  if action <= PEEK and used + most * cost > capacity then
+    fits = math.max(0, math.floor((capacity - used) / cost))
   end
-  return pack(ANSWER, granted, capacity > used and capacity - used or 0, wait, reset, stamp)
+  if action == SPEND then granted = fits end
+
+  -- Take.
+  local amount, keeps_expiry = (action == RENEW and 1 or granted) * cost, false
+  stamp = -1
+  if amount > 0 then
+    if used == 0 then
+      time, count, born = now, 0, now
+    elseif bucket then
+      if now - time >= 2 * window then
+        local windows = math.floor((now - time) / window) - 1
+        time, count = time + windows * window, count - windows * permits
+        born = time
+      end
+    elseif not sliding then
+      keeps_expiry = true
+    elseif now > time + -time % cell then
+      older = older .. pack('>I4I4', (time + -time % tick) / tick % 2 ^ 32, count)
+      time, count, total = now, 0, total + count
+    elseif now > time then
+      keeps_expiry = #value > 12 and action == SPEND
+      time = now
+    end
+    count, used = count + amount, used + amount
+    stamp = bucket and now > time and now or time
+  end
+
+  -- Say when there is room for one more call, and when the budget is whole.
+  local ends_at = bucket and time + math.ceil(count * window / permits) or time + window
+  local wait = 0
+  if action <= PEEK and granted < calls and used + cost > capacity then
+    local free_at = ends_at
+    if cost > capacity then
+      free_at = 1 / 0
+    elseif bucket then
+      free_at = time + math.ceil((count + cost - capacity) * window / permits)
+    elseif count + cost <= capacity then
+      local out = used
+      for offset = 1, #older, 8 do
+        local at, held = use_at(older, offset, time, tick)
+        free_at, out = at + window, out - held
+        if out + cost <= capacity then break end
+      end
+    end
+    wait = math.max(1, free_at - now)
+  end
+  local reset = used > 0 and capacity > 0 and (ends_at > now and ends_at - now or 1) or 0
+  local answer = pack(ANSWER, granted, capacity > used and capacity - used or 0, wait, reset, stamp)
+
+  if amount == 0 and action <= PEEK then return fits, answer end
+  if used == 0 then return fits, answer, false end
+  if born == time and older == '' then return fits, answer, pack('>I7I5', time, count), not keeps_expiry and ends_at end
+  -- This form lives until its newest cell is over, so that further uses in the cell need not move its expiry.
+  return fits, answer, pack('>I7I5I7I4c0', time, count, born, total, older), not keeps_expiry and ends_at + -time % cell
 end
 
-local reply, index = { pack('<d', now) }, 1
-while index <= #KEYS do
-  local size, most = unpack_at('<xBxxI4', request, 9 + (index - 1) * RECORD_SIZE)
-  local last = index + size - 1
-  if size > 1 then
-    for i = index, last do most = max(0, min(most, apply(i, most, true))) end
+local stored = call('MGET', unpack(KEYS))
+-- What this batch has made of each key: its value, or false for none.
+local written, any_emptied = {}, false
+-- The reply's pieces, and the value and expiry of each charge of the check at hand. Tables are slow to grow.
+local reply, outcome = { pack('<d', now), false }, { false, false }
+local last_expiry, last_expiry_text
+-- Redis puts the first value that is set into the larger buffer of MGET's second key. Setting it again makes it fit.
+local writes = key_count > 1 and 2 or 1
+
+local first = 1
+while first <= key_count do
+  -- Try all of the check's calls. If a budget has room for fewer, start over with that many.
+  local part, size, most = 1, 1, nil
+  while part <= size do
+    local index = first + part - 1
+    local action, charges, algorithm, shadow, calls, permits, capacity, cost, window, stamp =
+      unpack_at(RECORD, request, 9 + (index - 1) * RECORD_SIZE)
+    local value, fits = written[KEYS[index]], nil
+    if value == nil then value = stored[index] end
+    size, most = charges, most or calls
+    fits, reply[index + 1], outcome[2 * part - 1], outcome[2 * part] =
+      decide(now, value, most, action, algorithm, calls, permits, capacity, cost, window, stamp)
+    -- A damaged value fails the whole check, even in shadow.
+    if fits < most and size > 1 and (shadow == 0 or outcome[2 * part - 1] == false) then
+      part, most = 1, fits
+    else
+      part = part + 1
+    end
   end
-  for i = index, last do reply[i + 1] = apply(i, most) end
-  index = last + 1
+
+  for part = 1, size do
+    local key, value, expiry = KEYS[first + part - 1], outcome[2 * part - 1], outcome[2 * part]
+    if value == false then
+      written[key], any_emptied = false, true
+    elseif value then
+      expiry = expiry and (expiry < 2 ^ 62 and (expiry + -expiry % 1000) / 1000 or 2 ^ 52)
+      -- Most keys of a batch expire together, and writing a number as text is slow.
+      if expiry and expiry ~= last_expiry then last_expiry, last_expiry_text = expiry, ('%d'):format(expiry) end
+      for _ = 1, writes do
+        if expiry then call('SET', key, value, 'PXAT', last_expiry_text) else call('SET', key, value, 'KEEPTTL') end
+      end
+      writes = 1
+      if key_count > 1 then written[key] = value end
+    end
+  end
+  first = first + size
 end
 
 -- Deleted last, because a slot that is migrating refuses to create a key again.
-for _, key in ipairs(emptied) do
-  if not written[key] then redis.call('DEL', key) end
+if any_emptied then
+  for index = 1, key_count do
+    if written[KEYS[index]] == false then call('DEL', KEYS[index]) end
+  end
 end
-return table.concat(reply)
+return key_count == 1 and reply[1] .. reply[2] or table.concat(reply)

@@ -1,7 +1,9 @@
 export interface Watched {
   /** Set by the watchdog, on its own clock. */
   deadline: number;
+  readonly settled: boolean;
   readonly done: Promise<void>;
+  /** Must settle the item, and call `tidy`. */
   expire(cause: Error): void;
 }
 
@@ -15,8 +17,11 @@ export interface Watched {
 export class Watchdog {
   readonly #timeoutMs: number;
   readonly #tickMs: number;
-  /** In order of deadline, since all get the same time. */
-  readonly #watched = new Set<Watched>();
+  /**
+   * In order of deadline, since all get the same time. Not a Set: V8 links a Set's outgrown tables to their successors,
+   * and one that has grown old carries every later batch through the young collections.
+   */
+  readonly #watched: Watched[] = [];
   #clock = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -25,14 +30,19 @@ export class Watchdog {
     this.#tickMs = Math.max(1, Math.min(25, timeoutMs / 20));
   }
 
+  get isIdle(): boolean {
+    return this.#watched.length === 0;
+  }
+
   watch(item: Watched): void {
     item.deadline = this.#clock + this.#timeoutMs;
-    this.#watched.add(item);
+    this.#watched.push(item);
     this.#timer ??= this.#start();
   }
 
-  release(item: Watched): void {
-    this.#watched.delete(item);
+  /** Lets go of what has settled. */
+  tidy(): void {
+    while (this.#watched[0]?.settled) this.#watched.shift();
   }
 
   /** The time that the item is sure to be waited for. */
@@ -42,8 +52,8 @@ export class Watchdog {
 
   /** Resolves once nothing that is being waited for now is left. */
   async drain(): Promise<void> {
-    await Promise.all(Array.from(this.#watched, (item) => item.done));
-    if (this.#watched.size === 0) this.#stop();
+    await Promise.all(this.#watched.map((item) => item.done));
+    if (this.#watched.length === 0) this.#stop();
   }
 
   #start(): NodeJS.Timeout {
@@ -52,12 +62,14 @@ export class Watchdog {
       const now = performance.now();
       this.#clock += Math.min(now - last, this.#timeoutMs / 4);
       last = now;
-      if (this.#watched.size === 0) return this.#stop();
+      if (this.#watched.length === 0) return this.#stop();
       let cause: Error | undefined;
-      for (const item of this.#watched) {
-        // The next tick would be too late.
-        if (item.deadline > this.#clock + 1.5 * this.#tickMs) break;
-        this.#watched.delete(item);
+      // What would be overdue by the next tick goes now. It settles, and so leaves the list.
+      for (
+        let item = this.#watched[0];
+        item && item.deadline <= this.#clock + 1.5 * this.#tickMs;
+        item = this.#watched[0]
+      ) {
         cause ??= new Error(`Redis did not answer within timeoutMs (${this.#timeoutMs} ms)`);
         item.expire(cause);
       }
