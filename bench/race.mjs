@@ -43,6 +43,8 @@ async function httpRound(port, { inFlight, query, callers, items }, ms, contende
     if (!response.includes(expected) || (contender === "ours" && !response.includes("ratelimit: ")))
       throw new Error(response);
   };
+  // A busy Node server accepts one connection a turn, so all are opened before the clock starts.
+  for (const lane of lanes) verify(await lane.ask("user-0"));
   const result = await drive(inFlight, ms, (lane) => lanes[lane].ask(`user-${turn++ % callers}`), verify);
   for (const lane of lanes) lane.close();
   return result;

@@ -69,6 +69,8 @@ const settings: Settings<LimiterOptions<never>> = {
   maxKeys: wholeNumber(1, 100_000_000),
 };
 
+const DEFAULTS = { store: "memory", prefix: "gt", onOutage: "DENY", timeoutMs: 500, maxKeys: 1_000_000 } as const;
+
 /** Checks the options and fills in their defaults. Throws one SetupError with every mistake. */
 export function readOptions(given: LimiterOptions<never>) {
   const problems: Problem[] = [];
@@ -76,12 +78,12 @@ export function readOptions(given: LimiterOptions<never>) {
   if (typeof given !== "object" || given === null || "isCluster" in given) {
     throw new SetupError([{ where: "createLimiter", message: "the options are not a plain object. Use { store }." }]);
   }
-  const options = readSettings(settings, given, complain);
+  const options = readSettings(settings, DEFAULTS, given, complain);
   if (given.store == null && process.env.NODE_ENV?.trim().toLowerCase() === "production") {
     complain(
       'store is not set, and NODE_ENV is production. Give a Redis client or URL, or "memory" to count per process.',
     );
   }
   if (problems.length > 0) throw new SetupError(problems);
-  return { store: "memory", prefix: "gt", onOutage: "DENY" as const, timeoutMs: 500, maxKeys: 1_000_000, ...options };
+  return options;
 }

@@ -12,15 +12,17 @@ export interface Setting<T> {
 
 export type Settings<T> = { readonly [Name in keyof T]-?: Setting<NonNullable<T[Name]>> };
 
-/** Reads each given value by its setting and complains of every bad or unknown one. Null counts as left out. */
-export function readSettings<T>(
+/** Reads the given values over the defaults, and complains of every bad or unknown one. Null counts as left out. */
+export function readSettings<T, Defaults extends T>(
   settings: Settings<T>,
+  defaults: Defaults,
   given: object,
   complain: (message: string) => void,
-): { [Name in keyof T]?: NonNullable<T[Name]> } {
+): T & { [Name in keyof Defaults & keyof T]: NonNullable<T[Name]> } {
   const known: Record<string, Setting<unknown>> = settings;
-  const values: Record<string, unknown> = {};
-  for (const [name, value] of Object.entries(given)) {
+  const values = { ...defaults } as Record<string, unknown>;
+  for (const name of Object.keys(given)) {
+    const value = given[name as keyof object];
     const setting = Object.hasOwn(known, name) ? known[name] : undefined;
     if (setting === undefined) {
       complain(`${show(name)} is unknown. Use one of: ${Object.keys(known).join(", ")}.`);
@@ -30,7 +32,7 @@ export function readSettings<T>(
       else values[name] = clean;
     }
   }
-  return values as { [Name in keyof T]?: NonNullable<T[Name]> };
+  return values as never;
 }
 
 export const flag: Setting<boolean> = {

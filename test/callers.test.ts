@@ -1,4 +1,7 @@
+import fc from "fast-check";
 import { GraphQLError, GraphQLScalarType } from "graphql";
+import ipaddr from "ipaddr.js";
+import { addressOwner } from "../src/limiter/owner.js";
 import { ann, api, bob, captureLog, LIMITED, OK, onBothStores, times } from "./support/api.js";
 
 onBothStores((store) => {
@@ -124,6 +127,25 @@ onBothStores((store) => {
       c: OK,
     });
   });
+});
+
+test("addresses are grouped as ipaddr.js groups them", () => {
+  const owners = new Map();
+  const group = fc.constantFrom("0", "0", "0", "00", "1", "ff", "100", "01FF", "ffff");
+  const near = fc.array(group, { minLength: 8, maxLength: 8 }).map((groups) => groups.join(":"));
+  const spellings = fc
+    .sample(fc.oneof(fc.ipV6(), near), { seed: 1, numRuns: 20_000 })
+    .map((text) => [text, ipaddr.parse(text)]);
+  // ipaddr.js misreads ::1.2.3.4 as ::ffff:1.2.3.4.
+  for (const [text, address] of spellings.filter(([text]) => !/^::[\d.]+$/.test(text))) {
+    const network = String(address.isIPv4MappedAddress() ? address.toIPv4Address() : address.toByteArray().slice(0, 7));
+    owners.set(
+      network,
+      (owners.get(network) ?? new Set()).add(addressOwner(text)).add(addressOwner(address.toString())),
+    );
+  }
+  const all = [...owners.values()].flatMap((set) => [...set]);
+  expect([all.length, new Set(all).size]).toEqual([owners.size, owners.size]);
 });
 
 describe("hooks", () => {

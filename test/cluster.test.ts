@@ -152,7 +152,8 @@ describe("a cluster of three masters", () => {
   });
 
   test("the ACL in the docs is enough", async () => {
-    const rules = "~gt:* +eval +evalsha +time +mget +set +del +asking +cluster|slots +cluster|info +info".split(" ");
+    const rules =
+      "~gt:* +eval +evalsha +time +mget +set +setrange +del +asking +cluster|slots +cluster|info +info".split(" ");
     for (const { admin } of cluster.masters) await admin.call("ACL", "SETUSER", "limiter", "on", ">secret", ...rules);
     const { code } = apiOn(
       cluster,

@@ -26,8 +26,12 @@ export function guardSchema(
       if (limits === undefined) return config;
       const entry = entryPoint(schema, typeName);
       const guard = new Guard(field, limits, config[entry] ?? fieldResolver, entry === "subscribe", machinery);
-      const guarded: Resolver = (source, args, context, info) => guard.enter(source, args, context, info);
-      return { ...config, [entry]: Object.assign(guarded, { [GUARDED]: true }) };
+      const guarded: Resolver & { [GUARDED]?: true } = (source, args, context, info) =>
+        guard.enter(source, args, context, info);
+      guarded[GUARDED] = true;
+      // mapSchema hands over a copy of the field's config.
+      config[entry] = guarded;
+      return config;
     },
   });
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type ConstDirectiveNode, type GraphQLSchema, type Location, valueFromASTUntyped } from "graphql";
 import { fold, type Terms } from "../limiter/limit.js";
 import { type Problem, show } from "../setup-error.js";
@@ -19,54 +20,50 @@ export interface Declaration {
   readonly terms: Terms;
   /** The type or field that it is written on. */
   readonly owner: string;
+  /** The field that names its budget: for one written on a type, the field that it has reached. */
+  readonly origin: string;
   complain(message: string): void;
 }
 
-interface Use {
-  readonly name: unknown;
-  readonly args: unknown;
-  readonly loc?: Location | undefined;
-}
-
 const DIRECTIVES = Object.keys(defaults) as DirectiveName[];
-const BY_FOLDED_NAME = new Map(DIRECTIVES.map((name) => [fold(name), name]));
+const BY_NAME = new Map<unknown, DirectiveName>(
+  DIRECTIVES.flatMap((name) => [
+    [name, name],
+    [fold(name), name],
+  ]),
+);
 
 /**
  * The limits written on one element, in SDL or in `extensions.directives`. Schema builders often write both, so equal
  * ones count once. (`getDirective` is no help: it throws at the first ill-typed argument and misses the list form.)
  */
 export function declarationsOn(element: Annotated, owner: string, problems: Problem[]): Declaration[] {
-  const found = new Map<string, Declaration>();
-  for (const { name, args, loc } of [...usesInSdl(element), ...usesInExtensions(element)]) {
-    const directive = BY_FOLDED_NAME.get(fold(String(name)));
-    if (directive === undefined) continue;
+  const found: Declaration[] = [];
+  const read = (name: unknown, args: unknown, loc?: Location) => {
+    const directive = BY_NAME.get(name) ?? BY_NAME.get(fold(String(name)));
+    if (directive === undefined) return;
     const complain = (message: string) => problems.push(problemAt(`${owner} @${directive}`, message, loc));
     const given = args === true ? {} : (args ?? {});
-    if (typeof given !== "object") {
-      complain(`the arguments are ${show(args)}. Use an object.`);
-      continue;
+    if (typeof given !== "object") complain(`the arguments are ${show(args)}. Use an object.`);
+    const terms = typeof given === "object" && readTerms(directive, given, complain);
+    if (!terms || found.some((other) => isDeepStrictEqual(other.terms, terms))) return;
+    found.push({ terms, owner, origin: owner, complain });
+  };
+
+  for (const node of [element.astNode, ...(element.extensionASTNodes ?? [])]) {
+    for (const { name, arguments: args = [], loc } of node?.directives ?? []) {
+      const given: Record<string, unknown> = {};
+      for (const arg of args) given[arg.name.value] = valueFromASTUntyped(arg.value);
+      read(name.value, given, loc);
     }
-    const terms = readTerms(directive, given, complain);
-    const text = JSON.stringify(terms);
-    if (terms !== undefined && !found.has(text)) found.set(text, { terms, owner, complain });
   }
-  return [...found.values()];
-}
-
-function usesInSdl({ astNode, extensionASTNodes = [] }: Annotated): Use[] {
-  return [astNode, ...extensionASTNodes]
-    .flatMap((node) => node?.directives ?? [])
-    .map(({ name, arguments: args = [], loc }) => ({
-      name: name.value,
-      args: Object.fromEntries(args.map((arg) => [arg.name.value, valueFromASTUntyped(arg.value)])),
-      loc,
-    }));
-}
-
-function usesInExtensions({ extensions }: Annotated): Use[] {
-  const directives = extensions?.directives ?? [];
-  if (Array.isArray(directives)) return directives;
-  return Object.entries(directives).flatMap(([name, uses]) => [uses].flat().map((args) => ({ name, args })));
+  const extension = element.extensions?.directives;
+  if (Array.isArray(extension)) {
+    for (const use of extension) read(use?.name, use?.args);
+  } else if (extension) {
+    for (const [name, uses] of Object.entries(extension)) for (const args of [uses].flat()) read(name, args);
+  }
+  return found;
 }
 
 /** Complains of a definition that has one of our names and another meaning, such as another package's `@rateLimit`. */

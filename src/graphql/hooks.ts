@@ -34,6 +34,16 @@ export type Answer<T> = T | Uncountable;
 /** The size of a limit for this caller. */
 export type Plan = number | "skip";
 
+/** An async hook's answer, or the promise of it, in a list with the operation's others. */
+class Remembered {
+  answer: unknown;
+
+  constructor(
+    readonly question: unknown,
+    readonly earlier: Remembered | undefined,
+  ) {}
+}
+
 /** Calls the user's hooks and checks what they say. */
 export class Hooks {
   readonly hasOverride: boolean;
@@ -41,8 +51,9 @@ export class Hooks {
   readonly #identify: (context: never) => unknown;
   readonly #ip: (context: never) => unknown;
   readonly #decisions: Decisions;
-  /** What async hooks have said, by operation. Undefined until a hook proves to be async. */
-  #remembered: WeakMap<object, Map<unknown, unknown>> | undefined;
+  /** Where an operation keeps what async hooks have said. */
+  readonly #memory = Symbol("graphql-throttle.answers");
+  #someHookIsAsync = false;
 
   constructor(hooks: ContextHooks<never>, decisions: Decisions) {
     this.#hooks = hooks;
@@ -101,37 +112,41 @@ export class Hooks {
     operation: object,
     question: unknown,
   ): Answer<T> | Promise<Answer<T>> {
-    const known = this.#remembered?.get(operation);
-    if (known?.has(question)) return known.get(question) as Answer<T>;
+    let known = this.#someHookIsAsync ? (operation as Record<symbol, Remembered | undefined>)[this.#memory] : undefined;
+    while (known !== undefined && known.question !== question) known = known.earlier;
+    if (known !== undefined) return known.answer as Answer<T>;
     try {
       const answer = hook(context as never);
       if (!isPromise(answer)) return read(answer);
-      const answers = known ?? new Map<unknown, unknown>();
-      this.#remembered ??= new WeakMap();
-      if (known === undefined) this.#remembered.set(operation, answers);
-      const checked = this.#await(name, answer, read, answers, question);
-      answers.set(question, checked);
-      return checked;
+      const remembered = this.#remember(operation, question);
+      const settle = (checked: Answer<T>) => {
+        remembered.answer = checked;
+        return checked;
+      };
+      const checking = Promise.resolve(answer).then(
+        (given) => settle(this.#check(name, read, given)),
+        (error) => settle(this.#failure(name, error)),
+      );
+      remembered.answer = checking;
+      return checking;
     } catch (error) {
       return this.#failure(name, error);
     }
   }
 
-  async #await<T>(
-    name: string,
-    answer: PromiseLike<unknown>,
-    read: (answer: unknown) => T,
-    answers: Map<unknown, unknown>,
-    question: unknown,
-  ): Promise<Answer<T>> {
-    let checked: Answer<T>;
+  #remember(operation: object, question: unknown): Remembered {
+    const holder = operation as Record<symbol, Remembered | undefined>;
+    this.#someHookIsAsync = true;
+    holder[this.#memory] = new Remembered(question, holder[this.#memory]);
+    return holder[this.#memory] as Remembered;
+  }
+
+  #check<T>(name: string, read: (answer: unknown) => T, answer: unknown): Answer<T> {
     try {
-      checked = read(await answer);
+      return read(answer);
     } catch (error) {
-      checked = this.#failure(name, error);
+      return this.#failure(name, error);
     }
-    answers.set(question, checked);
-    return checked;
   }
 
   #failure(name: string, cause: unknown): Uncountable {

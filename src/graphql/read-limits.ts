@@ -1,7 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type GraphQLArgument,
   type GraphQLField,
-  type GraphQLInterfaceType,
   type GraphQLObjectType,
   type GraphQLSchema,
   isEnumType,
@@ -19,12 +19,6 @@ import { type Annotated, checkDefinitions, type Declaration, declarationsOn } fr
 const MAX_LIMITS_PER_FIELD = 32;
 
 type Field = GraphQLField<unknown, unknown>;
-type Holder = GraphQLObjectType | GraphQLInterfaceType;
-
-/** A declaration as it reaches a field. `origin` is the object's or the interface's field, and names the budget. */
-interface Applied extends Declaration {
-  readonly origin: string;
-}
 
 /** The limits of every field that has any, by "Type.field". Throws one SetupError with every mistake in the schema. */
 export function readLimits(schema: GraphQLSchema): Map<string, Limit[]> {
@@ -52,7 +46,8 @@ class LimitReader {
     for (const type of Object.values(this.#schema.getTypeMap()).filter(isObjectType)) {
       for (const field of Object.values(type.getFields())) {
         const applied = this.#appliedTo(type, field);
-        if (applied.length > 0) limits.set(`${type.name}.${field.name}`, this.#limitsOf(applied, type, field));
+        const coordinate = `${type.name}.${field.name}`;
+        if (applied.length > 0) limits.set(coordinate, this.#limitsOf(applied, coordinate, field));
       }
     }
     if (this.#problems.length > 0) throw new SetupError(this.#problems);
@@ -101,27 +96,23 @@ class LimitReader {
   }
 
   /** The field's own limits and its interfaces' fields', then what the type and its interfaces add. */
-  #appliedTo(type: GraphQLObjectType, field: Field): Applied[] {
-    const holders: Holder[] = [type, ...type.getInterfaces().filter((holder) => field.name in holder.getFields())];
-    const gather = (elementOf: (holder: Holder) => Annotated): Applied[] => {
-      const [own = [], ...inherited] = holders.map((holder) =>
-        (this.#declared.get(elementOf(holder)) ?? []).map((found) => ({
-          ...found,
-          origin: `${holder.name}.${field.name}`,
-        })),
-      );
-      // Code-first builders copy an interface's field, with its directives, to the types that implement it.
-      const copies = new Set(inherited.flat().map(({ terms }) => JSON.stringify(terms)));
-      const originals = copies.size === 0 ? own : own.filter(({ terms }) => !copies.has(JSON.stringify(terms)));
-      return [...originals, ...inherited.flat()];
-    };
-    const onField = gather((holder) => holder.getFields()[field.name] as Field);
+  #appliedTo(type: GraphQLObjectType, field: Field): Declaration[] {
+    const on = (element: Annotated | undefined) => this.#declared.get(element as Annotated) ?? [];
+    const interfaces = type.getInterfaces().filter((holder) => field.name in holder.getFields());
+    if (interfaces.length === 0 && !this.#declared.has(type)) return on(field);
+
+    const onField = withoutCopies(
+      on(field),
+      interfaces.flatMap((holder) => on(holder.getFields()[field.name])),
+    );
     const lacks = ({ directive }: Terms) => !onField.some(({ terms }) => terms.directive === directive);
-    return [...onField, ...gather((holder) => holder).filter(({ terms }) => terms.key !== undefined || lacks(terms))];
+    const onType = withoutCopies(on(type), interfaces.flatMap(on))
+      .filter(({ terms }) => terms.key !== undefined || lacks(terms))
+      .map((declaration) => ({ ...declaration, origin: `${declaration.owner}.${field.name}` }));
+    return [...onField, ...onType];
   }
 
-  #limitsOf(applied: Applied[], type: GraphQLObjectType, field: Field): Limit[] {
-    const coordinate = `${type.name}.${field.name}`;
+  #limitsOf(applied: Declaration[], coordinate: string, field: Field): Limit[] {
     const paid = onePerKey(applied, coordinate);
     paid[MAX_LIMITS_PER_FIELD]?.complain(
       `${coordinate} has ${paid.length} limits. Use at most ${MAX_LIMITS_PER_FIELD}.`,
@@ -155,9 +146,16 @@ export function limitOf(
   };
 }
 
+/** Code-first builders copy an interface's field, with its directives, to the types that implement it. */
+function withoutCopies(own: Declaration[], inherited: Declaration[]): Declaration[] {
+  const isOriginal = ({ terms }: Declaration) => !inherited.some((other) => isDeepStrictEqual(other.terms, terms));
+  return [...own.filter(isOriginal), ...inherited];
+}
+
 /** A field pays a shared budget once, on the terms nearest to it that are enforced. */
-function onePerKey(applied: Applied[], coordinate: string): Applied[] {
-  const chosen = new Map<string | Applied, Applied>();
+function onePerKey(applied: Declaration[], coordinate: string): Declaration[] {
+  if (applied.length === 1) return applied;
+  const chosen = new Map<string | Declaration, Declaration>();
   for (const declaration of applied) {
     const { terms, owner } = declaration;
     const slot = terms.key === undefined ? declaration : fold(terms.key);
@@ -173,11 +171,11 @@ function onePerKey(applied: Applied[], coordinate: string): Applied[] {
 }
 
 /** Orders limits that would otherwise share a budget: not by their place, and a new shadow limit never comes first. */
-function rankOf(declaration: Applied, all: Applied[]): number {
+function rankOf(declaration: Declaration, all: Declaration[]): number {
   if (all.length === 1) return 0;
-  const identity = ({ terms, origin }: Applied) => identityOf(terms, origin);
-  const text = ({ terms }: Applied) => JSON.stringify(terms);
-  const order = (a: Applied, b: Applied) =>
+  const identity = ({ terms, origin }: Declaration) => identityOf(terms, origin);
+  const text = ({ terms }: Declaration) => JSON.stringify(terms);
+  const order = (a: Declaration, b: Declaration) =>
     Number(a.terms.shadow) - Number(b.terms.shadow) ||
     a.terms.permits - b.terms.permits ||
     (text(a) < text(b) ? -1 : 1);

@@ -83,8 +83,7 @@ export function readTerms(
     sound = false;
     complain(message);
   };
-  const own = readSettings(settings[directive] as Settings<AnyArgs>, given, fault);
-  const args = { ...defaults[directive], ...own } as typeof own;
+  const args = readSettings(settings[directive] as Settings<AnyArgs>, defaults[directive] as AnyArgs, given, fault);
   if (args.burst !== undefined && args.algorithm !== "TOKEN_BUCKET") {
     fault(`burst is ${args.burst}, but only a token bucket has one. Add algorithm: TOKEN_BUCKET, or leave it out.`);
   }

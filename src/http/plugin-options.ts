@@ -17,10 +17,12 @@ const settings: Settings<PluginOptions> = {
   extensions: flag,
 };
 
+const DEFAULTS = { status: 200, headers: true, extensions: false } as const;
+
 export function readPluginOptions(where: string, limiter: unknown, given: PluginOptions): Required<PluginOptions> {
   decisionsOf(limiter, where);
   const problems: Problem[] = [];
-  const options = readSettings(settings, given, (message) => problems.push({ where, message }));
+  const options = readSettings(settings, DEFAULTS, given, (message) => problems.push({ where, message }));
   if (problems.length > 0) throw new SetupError(problems);
-  return { status: 200, headers: true, extensions: false, ...options };
+  return options;
 }

@@ -54,9 +54,8 @@ export function fold(name: string): string {
  */
 export function identityOf(terms: Terms, field: string): string {
   const { directive, key, algorithm, expire, by, args } = terms;
-  const origin =
-    key === undefined ? [field, directive, args] : [fold(key), directive === "concurrencyLimit", args.length];
-  return JSON.stringify([...origin, algorithm, expire, by]);
+  if (key === undefined) return JSON.stringify([field, directive, args, algorithm, expire, by]);
+  return JSON.stringify([fold(key), directive === "concurrencyLimit", args.length, algorithm, expire, by]);
 }
 
 /** `rank` tells apart limits of one field that have the same identity. */

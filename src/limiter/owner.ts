@@ -1,8 +1,7 @@
 // An owner is the text that stands for a caller in a store. Addresses and hashed ids start with "~", which a plain
 // id never does, so no two callers share one.
-import ipaddr from "ipaddr.js";
+import { isIPv4, isIPv6 } from "node:net";
 import { digest } from "../digest.js";
-import { memoize } from "../memoize.js";
 import { Uncountable } from "./refusal.js";
 
 export type UserId = string | number | bigint;
@@ -25,23 +24,28 @@ export function userOwner(id: unknown): string | undefined {
   );
 }
 
-const networkOf = memoize(16_384, (text) => {
-  const address = ipaddr.process(text.trim());
-  if (address instanceof ipaddr.IPv4) return `~${address}`;
-  // A subscriber commonly gets a whole /56, and can use any address in it.
-  const [a, b, c, d = 0] = address.parts;
-  return `~${[a, b, c, d & 0xff00].map((part) => part?.toString(16)).join(":")}`;
-});
-
 /** Undefined when there is no address. */
 export function addressOwner(ip: unknown): string | undefined {
   if (ip == null || ip === "") return undefined;
-  let cause: unknown;
-  try {
-    if (typeof ip === "string" && ip.length <= LONGEST_ADDRESS) return networkOf(ip);
-  } catch (error) {
-    cause = error;
-  }
+  const text = typeof ip === "string" && ip.length <= LONGEST_ADDRESS ? ip.trim() : "";
+  // Node puts this before every IPv4 address on a socket that takes both versions.
+  const dotted = text.startsWith("::ffff:") ? text.slice(7) : text;
+  if (isIPv4(dotted)) return `~${dotted}`;
+  if (isIPv6(text)) return `~${networkOf(text)}`;
   const message = "The caller's address is not an IP address. The rate limiter's ip must give one, without a port.";
-  throw new Uncountable("RATE_LIMIT_UNIDENTIFIED", message, { cause });
+  throw new Uncountable("RATE_LIMIT_UNIDENTIFIED", message);
+}
+
+/** An IPv6 address's /56, since a subscriber commonly gets a whole one, or the IPv4 address that it maps. */
+function networkOf(ipv6: string): string {
+  // The URL parser gives every address one spelling, and is several times faster than the IP libraries.
+  const address = new URL(`http://[${ipv6.replace(/%.*/, "")}]`).hostname;
+  const mapped = /^\[::ffff:(\w+):(\w+)\]/.exec(address);
+  if (mapped !== null) {
+    const [high, low] = [Number(`0x${mapped[1]}`), Number(`0x${mapped[2]}`)];
+    return `${high >> 8}.${high & 0xff}.${low >> 8}.${low & 0xff}`;
+  }
+  const whole = address.slice(1, -1).replace("::", () => ":".repeat(10 - address.split(":").length));
+  const [a, b, c, d = ""] = whole.split(":", 4);
+  return `${a || 0}:${b || 0}:${c || 0}:${d.slice(0, -2)}`;
 }

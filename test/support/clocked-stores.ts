@@ -16,8 +16,8 @@ local real, at = redis, tonumber(ARGV[2])
 local redis = { call = function(command, ...)
   if command == 'TIME' then return { math.floor(at / 1000000), at % 1000000 } end
   local key, value, option, expiry = ...
-  if command == 'SET' and option == 'KEEPTTL' then
-    assert(real.call('EXISTS', key) == 1, 'only a key that is there has a TTL to keep')
+  if command == 'SETRANGE' then
+    assert(real.call('STRLEN', key) == #option, 'only a value of the same length can be written in place')
   elseif command == 'SET' then
     assert(option == 'PXAT' and tonumber(expiry) * 1000 > at, 'a key must expire, and in the future')
     return real.call('MSET', key, value, key .. ':expiry', expiry)

@@ -1,5 +1,4 @@
 import { digest } from "../../digest.js";
-import { memoize } from "../../memoize.js";
 import type { Charge } from "../store.js";
 
 /** The version of the stored format, which every key carries. See docs/redis-format.md. */
@@ -7,14 +6,19 @@ const FORMAT = 1;
 
 // With the default prefix these lengths keep a key within 44 bytes, which Redis stores in 48.
 const PLAIN_OWNER = /^[\w.:@~-]{1,23}$/;
-const hashedOwner = memoize(16_384, (owner) => `#${digest(JSON.stringify(owner), 22)}`);
 
 /** Names a charge's key. The braces put all of one caller's keys in one Cluster slot. */
 export function keyNamer(prefix: string): (charge: Charge) => string {
   const start = `${prefix}:${FORMAT}{`;
+  // A caller's keys are mostly named one after another.
+  let [lastOwner, lastStart] = ["", ""];
   return ({ owner, part, budget }) => {
     const name = part || budget.id;
     if (owner === "") return `${start}${name}}`;
-    return `${start}${PLAIN_OWNER.test(owner) ? owner : hashedOwner(owner)}}${name}`;
+    if (owner !== lastOwner) {
+      lastOwner = owner;
+      lastStart = `${start}${PLAIN_OWNER.test(owner) ? owner : `#${digest(JSON.stringify(owner), 22)}`}}`;
+    }
+    return lastStart + name;
   };
 }

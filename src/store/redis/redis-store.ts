@@ -24,6 +24,8 @@ export class RedisStore implements Store {
   /** The batches that are still filling, in order and by slot. */
   #open: Batch[] = [];
   readonly #openBySlot: (Batch | undefined)[];
+  #lastOwner = "";
+  #lastSlot = 0;
   #openKeys = 0;
   #flushIsDue = false;
   #closed = false;
@@ -84,7 +86,14 @@ export class RedisStore implements Store {
     void migrating.delegate((check) => runInTurn(check, inGroups(check.charges, this.#keyOf), submit));
   };
 
-  readonly #slotOf = (charge: Charge): number => calculateSlot(this.#keyOf(charge));
+  /** The slot follows from the key's tag alone, and the items of a list have the same one. */
+  readonly #slotOf = (charge: Charge): number => {
+    if (charge.owner === "" || charge.owner !== this.#lastOwner) {
+      this.#lastOwner = charge.owner;
+      this.#lastSlot = calculateSlot(this.#keyOf(charge));
+    }
+    return this.#lastSlot;
+  };
 
   #batchOf(check: Check): Batch {
     const batch = new Batch(this.#slotOf(check.charges[0] as Charge), this.#watchdog, this.#refusals.learn);

@@ -29,7 +29,7 @@ local function use_at(older, offset, newest, tick)
 end
 
 -- Works out one charge for up to `most` calls, and writes nothing. Returns the calls that fit, the ANSWER, the new value
--- (nil: as it was; false: none), and when that expires (nil: when it did).
+-- (nil: as it was; false: none), and when that expires (false: when the old one did, which was as long).
 --
 -- ANSWER: calls granted (-1 if the value is damaged), permits left after them, wait for one more, reset, stamp.
 local function decide(now, value, most, action, algorithm, calls, permits, capacity, cost, window, stamp)
@@ -104,7 +104,7 @@ local function decide(now, value, most, action, algorithm, calls, permits, capac
   if action == SPEND then granted = fits end
 
   -- Take.
-  local amount, keeps_expiry = (action == RENEW and 1 or granted) * cost, false
+  local amount, in_place = (action == RENEW and 1 or granted) * cost, false
   stamp = -1
   if amount > 0 then
     if used == 0 then
@@ -116,12 +116,12 @@ local function decide(now, value, most, action, algorithm, calls, permits, capac
         born = time
       end
     elseif not sliding then
-      keeps_expiry = true
+      in_place = true
     elseif now > time + -time % cell then
       older = older .. pack('>I4I4', (time + -time % tick) / tick % 2 ^ 32, count)
       time, count, total = now, 0, total + count
     elseif now > time then
-      keeps_expiry = #value > 12 and action == SPEND
+      in_place = #value == 23 + #older and action == SPEND
       time = now
     end
     count, used = count + amount, used + amount
@@ -152,9 +152,9 @@ local function decide(now, value, most, action, algorithm, calls, permits, capac
 
   if amount == 0 and action <= PEEK then return fits, answer end
   if used == 0 then return fits, answer, false end
-  if born == time and older == '' then return fits, answer, pack('>I7I5', time, count), not keeps_expiry and ends_at end
-  -- This form lives until its newest cell is over, so that further uses in the cell need not move its expiry.
-  return fits, answer, pack('>I7I5I7I4c0', time, count, born, total, older), not keeps_expiry and ends_at + -time % cell
+  if born == time and older == '' then return fits, answer, pack('>I7I5', time, count), not in_place and ends_at end
+  -- This form lives until its newest cell is over, so that further uses in the cell are written in place.
+  return fits, answer, pack('>I7I5I7I4c0', time, count, born, total, older), not in_place and ends_at + -time % cell
 end
 
 local stored = call('MGET', unpack(KEYS))
@@ -164,7 +164,7 @@ local written, any_emptied = {}, false
 local reply, outcome = { pack('<d', now), false }, { false, false }
 local last_expiry, last_expiry_text
 -- Redis puts the first value that is set into the larger buffer of MGET's second key. Setting it again makes it fit.
-local writes = key_count > 1 and 2 or 1
+local sets = key_count > 1 and 2 or 1
 
 local first = 1
 while first <= key_count do
@@ -192,14 +192,16 @@ while first <= key_count do
     if value == false then
       written[key], any_emptied = false, true
     elseif value then
-      expiry = expiry and (expiry < 2 ^ 62 and (expiry + -expiry % 1000) / 1000 or 2 ^ 52)
-      -- Most keys of a batch expire together, and writing a number as text is slow.
-      if expiry and expiry ~= last_expiry then last_expiry, last_expiry_text = expiry, ('%d'):format(expiry) end
-      for _ = 1, writes do
-        if expiry then call('SET', key, value, 'PXAT', last_expiry_text) else call('SET', key, value, 'KEEPTTL') end
-      end
-      writes = 1
       if key_count > 1 then written[key] = value end
+      if expiry then
+        expiry = expiry < 2 ^ 62 and (expiry + -expiry % 1000) / 1000 or 2 ^ 52
+        -- Most keys of a batch expire together, and writing a number as text is slow.
+        if expiry ~= last_expiry then last_expiry, last_expiry_text = expiry, ('%d'):format(expiry) end
+        for _ = 1, sets do call('SET', key, value, 'PXAT', last_expiry_text) end
+        sets = 1
+      else
+        call('SETRANGE', key, '0', value)
+      end
     end
   end
   first = first + size
