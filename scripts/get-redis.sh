@@ -12,6 +12,6 @@ elif command -v apt-get >/dev/null; then
   $sudo apt-get update -qq
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server
 else
-  echo "Neither apt nor brew is here. Install Redis 6.2 or later, and put redis-server on PATH." >&2
+  echo "Neither apt nor brew is here. Install Redis 7 or later, and put redis-server on PATH." >&2
   exit 1
 fi

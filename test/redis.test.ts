@@ -31,7 +31,7 @@ test.each(["SLIDING_WINDOW", "TOKEN_BUCKET", "FIXED_WINDOW"])(
     const { codes } = api(field(`@rateLimit(permits: 1, algorithm: ${algorithm})`), { store: redis.url });
     expect(await codes(2, "{ a }")).toEqual([OK, LIMITED]);
     const ttls = await Promise.all((await redis.admin.keys("*")).map((key) => redis.admin.pttl(key)));
-    expect(ttls.map((ttl) => ttl > 50_000 && ttl <= 60_001)).toEqual([true]);
+    expect(ttls.map((ttl) => ttl > 50_000 && ttl <= 60_000)).toEqual([true]);
   },
 );
 

@@ -15,12 +15,12 @@ const PRELUDE = `
 local real, at = redis, tonumber(ARGV[2])
 local redis = { call = function(command, ...)
   if command == 'TIME' then return { math.floor(at / 1000000), at % 1000000 } end
-  local key, value, option, expiry = ...
+  local key, value, option, ttl = ...
   if command == 'SETRANGE' then
     assert(real.call('STRLEN', key) == #option, 'only a value of the same length can be written in place')
   elseif command == 'SET' then
-    assert(option == 'PXAT' and tonumber(expiry) * 1000 > at, 'a key must expire, and in the future')
-    return real.call('MSET', key, value, key .. ':expiry', expiry)
+    assert(option == 'PX' and tonumber(ttl) > 0, 'a key must expire')
+    return real.call('MSET', key, value, key .. ':expiry', math.floor(at / 1000) + ttl + 1)
   end
   if command == 'MGET' then
     for _, name in ipairs({ ... }) do

@@ -97,7 +97,8 @@ export class MemoryStore implements Store {
     charge.stamp = stamp;
     if (!changed) return;
     if (used === 0) this.#drop(entry);
-    else this.#keep(entry, charge.budget.id, Math.ceil((now + resetUs) / 1000));
+    // Like a key in Redis, the entry lasts through the millisecond in which its time runs out.
+    else this.#keep(entry, charge.budget.id, Math.floor(now / 1000) + Math.ceil(resetUs / 1000) + 1);
   }
 
   /** The charge's entry, or a blank one that is not stored yet. */

@@ -162,7 +162,7 @@ local stored = call('MGET', unpack(KEYS))
 local written, any_emptied = {}, false
 -- The reply's pieces, and the value and expiry of each charge of the check at hand. Tables are slow to grow.
 local reply, outcome = { pack('<d', now), false }, { false, false }
-local last_expiry, last_expiry_text
+local last_expiry, ttl
 -- Redis puts the first value that is set into the larger buffer of MGET's second key. Setting it again makes it fit.
 local sets = key_count > 1 and 2 or 1
 
@@ -194,10 +194,11 @@ while first <= key_count do
     elseif value then
       if key_count > 1 then written[key] = value end
       if expiry then
-        expiry = expiry < 2 ^ 62 and (expiry + -expiry % 1000) / 1000 or 2 ^ 52
         -- Most keys of a batch expire together, and writing a number as text is slow.
-        if expiry ~= last_expiry then last_expiry, last_expiry_text = expiry, ('%d'):format(expiry) end
-        for _ = 1, sets do call('SET', key, value, 'PXAT', last_expiry_text) end
+        if expiry ~= last_expiry then
+          last_expiry, ttl = expiry, ('%d'):format(math.min(math.max(1, math.ceil((expiry - now) / 1000)), 2 ^ 52))
+        end
+        for _ = 1, sets do call('SET', key, value, 'PX', ttl) end
         sets = 1
       else
         call('SETRANGE', key, '0', value)

@@ -1,0 +1,112 @@
+// Four processes call through a proxy while their Redis is abused, and then their history is judged.
+// --calls N, --rounds N (of every fault) and --seed N size the run. --sabotage shows that it catches a broken limiter.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { buildSchema } from "graphql";
+import { createLimiter, directiveTypeDefs } from "../../dist/esm/index.js";
+import { startProxy } from "../support/proxy.ts";
+import { startRedis } from "../support/servers.ts";
+import { judge } from "./history.mjs";
+import { KINDS, METERED, SDL, seeded } from "./plan.mjs";
+import { SABOTAGE, sabotaged } from "./sabotage.mjs";
+
+const PROCESSES = 4;
+const LONGEST_RUN_MS = 600_000;
+
+const { values } = parseArgs({
+  options: {
+    calls: { type: "string", default: "1000000" },
+    rounds: { type: "string", default: "4" },
+    seed: { type: "string", default: "1" },
+    sabotage: { type: "boolean" },
+  },
+});
+const seed = Number(values.seed);
+
+const FAULTS = {
+  async freeze({ redis }, ms) {
+    redis.freeze();
+    await sleep(1100 + ms);
+    redis.thaw();
+  },
+  async restart({ redis }, ms) {
+    await redis.kill();
+    await sleep(ms);
+    await redis.start();
+  },
+  "flush scripts": ({ redis }) => redis.admin.script("FLUSH"),
+  "cut connections": ({ proxy }) => proxy.cut(),
+  async "lose replies"({ proxy }, ms) {
+    for (let lost = 0; lost < 5; lost++) {
+      proxy.mode = "lose-reply";
+      await sleep(50 + ms / 10);
+    }
+  },
+  async "drop packets"({ proxy }, ms) {
+    proxy.mode = "silent";
+    await sleep(600 + ms);
+    proxy.mode = "pass";
+    // Connections that lost bytes stay silent, and the limiter must leave them by itself.
+    await sleep(1700);
+    proxy.cut();
+  },
+};
+
+async function run(entry, calls, rounds) {
+  // Redis writes its log before it replies, so killing the process loses nothing even without fsync.
+  const redis = await startRedis(["appendonly yes", "appendfsync no", "auto-aof-rewrite-percentage 0"]);
+  const proxy = await startProxy(redis.port);
+  const callers = Array.from({ length: PROCESSES }, (_, index) => {
+    const settings = { entry, port: proxy.port, seed, index, leastCalls: calls / PROCESSES };
+    return fork("test/chaos/caller.mjs", [JSON.stringify(settings)], { execArgv: [], serialization: "advanced" }).on(
+      "exit",
+      (code) => {
+        if (code) throw new Error("A calling process crashed");
+      },
+    );
+  });
+  const fromAll = () => Promise.all(callers.map(async (caller) => (await once(caller, "message"))[0]));
+  await fromAll();
+
+  const random = seeded(seed);
+  for (let round = 0; round < rounds; round++) {
+    for (const left = Object.values(FAULTS); left.length > 0; ) {
+      await sleep(400 + random(400));
+      await left.splice(random(left.length), 1)[0]({ redis, proxy }, random(500));
+    }
+  }
+  await sleep(500);
+  for (const caller of callers) caller.send("stop");
+  const history = (await fromAll()).flat();
+  for (const caller of callers) caller.disconnect();
+
+  const auditor = createLimiter({ store: redis.url, timeoutMs: 60_000 });
+  auditor.apply(buildSchema(directiveTypeDefs + SDL));
+  const chargesOf = async (user) =>
+    KINDS[METERED].permits - (await auditor.peek("Query.metered", { user }))[0].remaining;
+  const verdict = await judge(history, chargesOf);
+  await Promise.all([auditor.close(), proxy.stop(), redis.stop()]);
+  return verdict;
+}
+
+setTimeout(() => {
+  throw new Error("The run did not end: some call hangs");
+}, LONGEST_RUN_MS).unref();
+
+if (values.sabotage) {
+  for (const fault of Object.keys(SABOTAGE)) {
+    const { faults } = await run(sabotaged(fault), 0, 1);
+    console.log(`Broken so that calls are ${fault}: ${faults[fault] > 0 ? "caught" : "MISSED"}`, faults);
+    if (faults[fault] === 0) process.exitCode = 1;
+  }
+} else {
+  const { facts, faults } = await run(
+    import.meta.resolve("../../dist/esm/index.js"),
+    Number(values.calls),
+    Number(values.rounds),
+  );
+  console.log(`Seed ${seed}, ${values.rounds} of each: ${Object.keys(FAULTS).join(", ")}`, { ...facts, ...faults });
+  if (Object.values(faults).some(Boolean) || facts.ran === 0 || facts["in an outage"] === 0) process.exitCode = 1;
+}

@@ -1,0 +1,27 @@
+// What the chaos run's processes agree on.
+export const TIMEOUT_MS = 500;
+export const IN_FLIGHT = 32;
+
+/** A call goes to one of three fields. Each `metered` call has an id of its own, so its count says how often it was charged. */
+export const KINDS = [
+  { field: "window", users: 1500, permits: 3, expire: 0.5 },
+  { field: "quota", users: 5000, permits: 20, expire: 3600 },
+  { field: "metered", permits: 9, expire: 3600 },
+];
+export const METERED = 2;
+export const SDL = `type Query { ${KINDS.map(({ field, permits, expire }) => `${field}: Int @rateLimit(permits: ${permits}, expire: ${expire})`).join(" ")} }`;
+
+export const OUTCOMES = ["ok", "RATE_LIMITED", "RATE_LIMIT_UNAVAILABLE"];
+export const [RAN, REFUSED, UNAVAILABLE] = OUTCOMES.keys();
+
+/** Milliseconds on a clock that all processes share. */
+export const clock = () => Number(process.hrtime.bigint() / 1000n) / 1000;
+
+/** Gives whole numbers below its argument, the same ones for the same seed. */
+export function seeded(seed) {
+  let state = ((seed * 7919) % 2_147_483_646) + 1;
+  return (below) => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state % below;
+  };
+}
