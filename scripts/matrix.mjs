@@ -8,7 +8,7 @@ import { delimiter, join } from "node:path";
 const run = (cwd, env, command, ...args) =>
   execFileSync(command, args, { cwd, env: { ...process.env, ...env }, stdio: ["ignore", "inherit", "inherit"] });
 const swapIn = (copy, ...packages) =>
-  run(copy, {}, "npm", "install", "--no-save", "--ignore-scripts", "--force", "--loglevel=error", ...packages);
+  run(copy, {}, "npm", "install", "--no-save", "--ignore-scripts", "--loglevel=error", ...packages);
 const isOnPath = (command) => spawnSync(command, ["--version"]).status === 0;
 
 /** Each prepares the copy, and gives jest's environment and arguments, or the reason why it cannot run. */
@@ -19,7 +19,7 @@ const SETUPS = {
   },
 
   graphql17(copy, scratch) {
-    swapIn(copy, "graphql@17.2");
+    swapIn(copy, "--legacy-peer-deps", "graphql@17.2");
     const node = `node-${process.platform === "darwin" && process.arch === "arm64" ? "bin-darwin" : process.platform}-${process.arch}`;
     run(scratch, {}, "npm", "install", "--prefix", scratch, "--loglevel=error", `${node}@22`);
     // Apollo's packages, NestJS and TypeGraphQL do not accept graphql 17.

@@ -92,13 +92,13 @@ describe("the stored format", () => {
     await run('{ a b(x: "+15550100") c(x: "+15550100") }');
     expect(seen.sort()).toMatchInlineSnapshot(`
 [
-  "gt:1{#P_VkzekYoBjRf_4VNXsE_P}Ku-Ok7VJc4",
+  "gt:1{#P_VkzekYoBjRf_4VNXsE_}Ku-Ok7VJc4",
   "gt:1{JNw3Agxb11}",
   "gt:1{ann}Eej624hzAahXz8F",
   "gt:1{ann}Ku-Ok7VJc4",
   "gt:1{fKucwp8wokhKikY}",
   "gt:1{~2001:db8:0:}Ku-Ok7VJc4",
-  "gt:1{~~TDkqe9quFGU6NnuUYVFGc}Ku-Ok7VJc4",
+  "gt:1{~~TDkqe9quFGU6NnuUYVFG}Ku-Ok7VJc4",
 ]
 `);
   });

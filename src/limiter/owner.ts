@@ -12,7 +12,7 @@ const LONGEST_ADDRESS = 100;
 /** Undefined for the anonymous. */
 export function userOwner(id: unknown): string | undefined {
   if (typeof id === "string") {
-    if (id.length > LONGEST_PLAIN_ID || id.charCodeAt(0) === 0x7e) return `~~${digest(JSON.stringify(id), 21)}`;
+    if (id.length > LONGEST_PLAIN_ID || id.charCodeAt(0) === 0x7e) return `~~${digest(JSON.stringify(id), 20)}`;
     return id || undefined;
   }
   if (id == null) return undefined;

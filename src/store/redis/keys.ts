@@ -4,8 +4,8 @@ import type { Charge } from "../store.js";
 /** The version of the stored format, which every key carries. See docs/redis-format.md. */
 const FORMAT = 1;
 
-// With the default prefix these lengths keep a key within 44 bytes, which Redis stores in 48.
-const PLAIN_OWNER = /^[\w.:@~-]{1,23}$/;
+// With the default prefix these lengths keep a key within 43 bytes; one more costs Valkey 16.
+const PLAIN_OWNER = /^[\w.:@~-]{1,22}$/;
 
 /** Names a charge's key. The braces put all of one caller's keys in one Cluster slot. */
 export function keyNamer(prefix: string): (charge: Charge) => string {
@@ -17,7 +17,7 @@ export function keyNamer(prefix: string): (charge: Charge) => string {
     if (owner === "") return `${start}${name}}`;
     if (owner !== lastOwner) {
       lastOwner = owner;
-      lastStart = `${start}${PLAIN_OWNER.test(owner) ? owner : `#${digest(JSON.stringify(owner), 22)}`}}`;
+      lastStart = `${start}${PLAIN_OWNER.test(owner) ? owner : `#${digest(JSON.stringify(owner), 21)}`}}`;
     }
     return lastStart + name;
   };
