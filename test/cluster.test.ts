@@ -151,6 +151,16 @@ describe("a cluster of three masters", () => {
     expect(await times(200, (user) => spentBy(limiter, user))).toEqual(tallies.map((tally) => tally[OK]));
   });
 
+  test("a wrong password is an outage with its cause", async () => {
+    const causes = [];
+    const options = { onDecision: ({ cause }) => causes.push(cause.message) };
+    const { codes } = apiOn(cluster, counted, options, { redisOptions: { username: "nobody", password: "wrong" } });
+    expect([await codes(2, "{ a }"), causes.at(-1)]).toEqual([
+      [UNAVAILABLE, UNAVAILABLE],
+      expect.stringContaining("WRONGPASS"),
+    ]);
+  });
+
   test("the ACL in the docs is enough", async () => {
     const rules =
       "~gt:* +eval +evalsha +time +mget +set +setrange +del +asking +cluster|slots +cluster|info +info".split(" ");

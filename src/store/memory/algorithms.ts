@@ -1,4 +1,4 @@
-// The three algorithms. throttle.lua has the same ones under the same names, and a property test holds the two alike.
+// The three algorithms. throttle.lua has them too, and a property test holds the two alike.
 import { Algorithm, type Charge } from "../store.js";
 
 /** One subject's count in one budget. `count` is 0 when nothing is spent. */

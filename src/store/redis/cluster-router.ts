@@ -20,6 +20,7 @@ export class ClusterRouter implements Router {
   readonly #unrouted = new Set<Batch>();
   /** Why there is no slot map. */
   #fault: Error | undefined;
+  #lastNodeError = "no answer";
   /** Any node of the user's client, for its options. */
   #model: Redis | undefined;
   #refresher: NodeJS.Timeout | undefined;
@@ -30,6 +31,7 @@ export class ClusterRouter implements Router {
     this.#split = split;
     this.#cluster = cluster;
     this.#setup = { ...setup, onDown: () => this.#refresh(), onRejected: (...args) => this.#reroute(...args) };
+    this.#listen(true);
   }
 
   send(batches: readonly Batch[]): void {
@@ -55,7 +57,13 @@ export class ClusterRouter implements Router {
     if (this.#listening === wanted) return;
     this.#listening = wanted;
     this.#cluster[wanted ? "on" : "off"]("refresh", this.#onSlotMap);
+    this.#cluster[wanted ? "on" : "off"]("node error", this.#onNodeError);
   }
+
+  readonly #onNodeError = ({ message }: Error): void => {
+    // When a node hangs up on us, the error before this one says why.
+    if (message !== "Connection is closed.") this.#lastNodeError = message;
+  };
 
   readonly #onSlotMap = (): void => {
     this.#fault = undefined;
@@ -82,7 +90,7 @@ export class ClusterRouter implements Router {
     this.#unrouted.add(batch);
     batch.onTimeout = () => {
       this.#unrouted.delete(batch);
-      this.#fault = new Error("Redis Cluster has not said which node holds the keys");
+      this.#fault = new Error(`Redis Cluster has not said which node holds the keys: ${this.#lastNodeError}`);
     };
   }
 

@@ -12,6 +12,8 @@ import { Watchdog } from "./watchdog.js";
 
 /** Enough to make the cost of a script call small, and few enough that Redis works while Node prepares the next. */
 const KEYS_PER_FLUSH = 32;
+/** The same, for lists, whose many checks merge into a few keys. */
+const CHECKS_PER_FLUSH = 512;
 const CLUSTER_SLOTS = 16_384;
 
 /** Counts in Redis. The checks made in one turn of the event loop go out together, one script call per slot. */
@@ -27,6 +29,7 @@ export class RedisStore implements Store {
   #lastOwner = "";
   #lastSlot = 0;
   #openKeys = 0;
+  #openChecks = 0;
   #flushIsDue = false;
   #closed = false;
 
@@ -102,21 +105,23 @@ export class RedisStore implements Store {
   }
 
   #enqueue(check: Check, slot: number): Promise<void> {
-    let batch = this.#openBySlot[slot];
-    if (batch === undefined) {
-      // With nothing out, Redis would only sit idle until the end of the turn.
-      if (!this.#flushIsDue) (this.#watchdog.isIdle ? process.nextTick : setImmediate)(this.#endTurn);
-      this.#flushIsDue = true;
-      batch = new Batch(slot, this.#watchdog, this.#refusals.learn);
-      this.#openBySlot[slot] = batch;
-      this.#open.push(batch);
-    } else if (batch.merge(check)) {
-      return batch.done;
+    const batch = this.#openBySlot[slot] ?? this.#openBatch(slot);
+    if (!batch.merge(check)) {
+      batch.add(check, this.#keyOf);
+      this.#openKeys += check.charges.length;
     }
-    batch.add(check, this.#keyOf);
-    this.#openKeys += check.charges.length;
-    if (this.#openKeys >= KEYS_PER_FLUSH) this.#flush();
+    if (++this.#openChecks >= CHECKS_PER_FLUSH || this.#openKeys >= KEYS_PER_FLUSH) this.#flush();
     return batch.done;
+  }
+
+  #openBatch(slot: number): Batch {
+    // With nothing out, Redis would only sit idle until the end of the turn.
+    if (!this.#flushIsDue) (this.#watchdog.isIdle ? process.nextTick : setImmediate)(this.#endTurn);
+    this.#flushIsDue = true;
+    const batch = new Batch(slot, this.#watchdog, this.#refusals.learn);
+    this.#openBySlot[slot] = batch;
+    this.#open.push(batch);
+    return batch;
   }
 
   readonly #endTurn = (): void => {
@@ -128,7 +133,7 @@ export class RedisStore implements Store {
     const batches = this.#open;
     this.#open = [];
     for (const { slot } of batches) this.#openBySlot[slot] = undefined;
-    this.#openKeys = 0;
+    this.#openKeys = this.#openChecks = 0;
     this.#router.send(batches);
   }
 }
