@@ -1,12 +1,15 @@
 // The memory store with 1,000,000 callers. Needs --expose-gc. Prints JSON.
-import { randomUUID } from "node:crypto";
+import { hash } from "node:crypto";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { createLimiter } from "../dist/esm/index.js";
 
 const CALLERS = 1_000_000;
-const limit = { key: "footprint", permits: 10, expire: 12 };
-const ids = { number: (n) => n, UUID: () => JSON.parse(`"${randomUUID()}"`) }[process.argv[2]];
+const limit = { key: "footprint", permits: 10, expire: 15 };
+// Through JSON, as an id arrives in a real server: one flat string.
+const uuid = (n) => JSON.parse(`"${hash("md5", String(n)).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-")}"`);
+const ids = { number: (n) => n, UUID: uuid }[process.argv[2]];
+const callsEach = Number(process.argv[3]);
 
 function heapMb() {
   globalThis.gc();
@@ -24,8 +27,8 @@ async function longestPauseMs(during) {
 const limiter = createLimiter({ store: "memory" });
 const [emptyMb, emptyRss] = [heapMb(), process.memoryUsage.rss()];
 const fillPauseMs = await longestPauseMs(async () => {
-  for (let n = 0; n < CALLERS; n++) {
-    if (!(await limiter.consume(limit, { user: ids(n) })).allowed) throw new Error("A new caller was refused");
+  for (let n = 0; n < CALLERS * callsEach; n++) {
+    if (!(await limiter.consume(limit, { user: ids(n % CALLERS) })).allowed) throw new Error("A caller was refused");
     if (n % 100 === 0) await nextTurn();
   }
 });

@@ -10,6 +10,7 @@ import { startCluster, startRedis } from "../test/support/servers.ts";
 import { chart } from "./chart.mjs";
 import { race, startWorker } from "./race.mjs";
 import { redisBytes } from "./redis-bytes.mjs";
+import { scriptHold } from "./script-hold.mjs";
 import { tenASecond, workloads } from "./workloads.mjs";
 
 const { values, positionals } = parseArgs({ options: { write: { type: "boolean" } }, allowPositionals: true });
@@ -108,6 +109,8 @@ if (chosen.includes("exactness")) {
 }
 
 if (chosen.includes("footprint")) {
+  printHead("The script at its slowest: 32 full sliding windows", "Work", "µs a call");
+  for (const row of await scriptHold(redis)) printRow(...row);
   printHead(
     "Redis bytes per caller",
     "Limit",
@@ -118,16 +121,20 @@ if (chosen.includes("footprint")) {
   for (const row of await redisBytes(redis)) printRow(...row);
   printHead(
     "The memory store with 1,000,000 callers",
-    "Ids",
+    "Ids, and calls each",
     "Heap, MB",
     "Resident, MB",
     "Heap after expiry, MB",
     "Longest pause filling, ms",
     "Longest pause expiring, ms",
   );
-  for (const ids of ["number", "UUID"]) {
-    const figures = JSON.parse(execFileSync(process.execPath, ["--expose-gc", "bench/footprint.mjs", ids]));
-    printRow(ids, ...Object.values(figures).map((value) => value.toFixed(1)));
+  for (const [ids, calls] of [
+    ["number", 1],
+    ["UUID", 1],
+    ["number", 2],
+  ]) {
+    const figures = JSON.parse(execFileSync(process.execPath, ["--expose-gc", "bench/footprint.mjs", ids, calls]));
+    printRow(`${ids}, ${calls}`, ...Object.values(figures).map((value) => value.toFixed(1)));
   }
 }
 

@@ -113,6 +113,11 @@ onBothStores((store) => {
     expect(data).toEqual({ a: OK, b: OK, own: OK, a2: null, b2: null, own2: OK });
   });
 
+  test("a field's limit in shadow leaves the type's default in force", async () => {
+    const { codes } = limited("type Query @rateLimit(permits: 2) { a: String @rateLimit(permits: 1, shadow: true) }");
+    expect(await codes(3, "{ a }")).toEqual([OK, OK, LIMITED]);
+  });
+
   test("on a type, a limit with a key is one budget that every field pays besides its own", async () => {
     const { run } = limited(`type Query { q: Int } type Mutation { a: String @rateLimit(permits: 1) }
       extend type Mutation @rateLimit(key: "writes", permits: 4) { b: String, dear: String @rateLimit(key: "writes", permits: 4, cost: 2) }`);

@@ -53,6 +53,16 @@ test("frozen: the timeout answers, later calls do not wait, and what was given u
   expect(await spent()).toBe(1);
 });
 
+test("a caller that retries without a pause does not keep the limiter from reconnecting", async () => {
+  const proxy = await forTest(startProxy((await forTest(startRedis())).port));
+  proxy.mode = "silent";
+  const { code } = apiOn(proxy.port, { timeoutMs: 50, onDecision() {} });
+  let outcome = await code("{ a }");
+  proxy.mode = "pass";
+  for (const deadline = Date.now() + 10_000; outcome !== OK && Date.now() < deadline; ) outcome = await code("{ a }");
+  expect(outcome).toBe(OK);
+});
+
 test("frozen from the start, or behind a network that drops everything", async () => {
   const proxy = await forTest(startProxy((await forTest(startRedis())).port));
   proxy.mode = "silent";

@@ -209,6 +209,7 @@ onBothStores((store) => {
       [(limiter) => limiter.reset("api", {}), "needs the caller's user or ip"],
       [(limiter) => limiter.reset("Query.sms", user), "needs the caller's args.input.to"],
       [(limiter) => limiter.peek("api", { userId: "ann" }), "has no 'userId'"],
+      [(limiter) => limiter.consume("Query.a", { userId: "ann", ip: "192.0.2.1" }), "has no 'userId'"],
       [(limiter) => limiter.peek("api", "ann"), "Use { user, ip, args }"],
       [(limiter) => limiter.consume("Query.sms", { args: { input: { to: "1" } } }), "needs the caller's ip"],
       [(limiter) => limiter.consume({ key: "api", permits: 11, expire: 60 }, user), "permits 11 here and 10"],

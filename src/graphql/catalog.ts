@@ -2,7 +2,8 @@ import type { RateLimitArgs } from "../generated/directives.js";
 import { budgetOf, fold, type Limit } from "../limiter/limit.js";
 import { memoize } from "../memoize.js";
 import { type Problem, SetupError, show } from "../setup-error.js";
-import { keyClash, limitOf } from "./read-limits.js";
+import { limitOf } from "./read-limits.js";
+import { keyClash } from "./sharing.js";
 import { readTerms } from "./terms.js";
 
 /** A limit that is not in the schema, or that a process without the schema shares with it by `key`. */

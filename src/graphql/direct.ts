@@ -18,6 +18,8 @@ export interface Caller<Context = unknown> {
   context?: Context;
 }
 
+const CALLER_FIELDS = ["user", "ip", "args", "context"];
+
 export interface Consumption {
   allowed: boolean;
   /** What is left in the tightest budget: Infinity for an exempt caller, 0 when the store cannot say. */
@@ -50,10 +52,12 @@ export async function consume(
   if (cost !== undefined && !(typeof cost === "number" && cost > 0)) {
     throw new Uncountable("BAD_USER_INPUT", `The cost is ${show(cost)}. Use a number above 0.`);
   }
-  const limits = ("key" in found ? reachable(found, caller) : found.field).filter(({ budget }) => !budget.leased);
-  if (limits.length === 0)
-    throw new TypeError("consume cannot hold a place in a concurrency limit. Name a rate limit.");
-  for (const limit of limits) assertReaches(limit, caller);
+  const reached = reachable(found, caller);
+  if ("field" in found && reached.length < found.field.length) {
+    for (const limit of found.field) if (!limit.budget.leased) assertReaches(limit, caller);
+  }
+  const limits = reached.filter(({ budget }) => !budget.leased);
+  if (limits.length === 0) throw new TypeError("consume cannot hold a concurrency slot. Name a rate limit.");
 
   // The fields that share a key each have their own cost, so the key has none.
   const price = cost ?? ("key" in found ? 1 : undefined);
@@ -86,16 +90,14 @@ function assertReaches(limit: Limit, caller: Caller): void {
 
 /** The limits in which the caller names a count. Throws if there is none. */
 function reachable(found: Found, caller: Caller): readonly Limit[] {
-  const stray = Object.keys(caller).find((name) => !["user", "ip", "args", "context"].includes(name));
-  if (stray !== undefined) throw new TypeError(`A caller has no ${show(stray)}. Use { user, ip, args }.`);
+  for (const name of Object.keys(caller)) {
+    if (!CALLER_FIELDS.includes(name)) throw new TypeError(`A caller has no ${show(name)}. Use { user, ip, args }.`);
+  }
   const all = "key" in found ? found.key : found.field;
-  const reaches = (limit: Limit) => lacking(limit, caller) === undefined;
-  const limits =
-    "key" in found
-      ? [all.find((limit) => !limit.terms.shadow && reaches(limit)) ?? all.find(reaches) ?? []].flat()
-      : all.filter(reaches);
+  const limits = all.filter((limit) => lacking(limit, caller) === undefined);
   if (limits.length === 0) assertReaches(all[0] as Limit, caller);
-  return limits;
+  // A key's limits are one budget, so one of them serves.
+  return "key" in found ? [limits.find(({ terms }) => !terms.shadow) ?? (limits[0] as Limit)] : limits;
 }
 
 async function chargesOf(
@@ -108,8 +110,8 @@ async function chargesOf(
   for (const limit of limits) {
     const plan = caller.context === undefined ? limit.terms.permits : await hooks.plan(limit, caller.context, {});
     if (plan instanceof Uncountable) throw plan;
-    if (plan !== "skip")
-      charges.push(chargeFor(limit, ownerOf(limit, caller) as string, caller.args ?? {}, plan, cost));
+    if (plan === "skip") continue;
+    charges.push(chargeFor(limit, ownerOf(limit, caller) as string, caller.args ?? {}, plan, cost));
   }
   return charges;
 }

@@ -9,11 +9,12 @@ import {
   isInterfaceType,
   isObjectType,
 } from "graphql";
-import { budgetOf, capacityOf, fold, identityOf, type Limit, type Terms } from "../limiter/limit.js";
-import { type Problem, SetupError, show } from "../setup-error.js";
+import { budgetOf, fold, type Limit, type Terms } from "../limiter/limit.js";
+import { type Problem, SetupError } from "../setup-error.js";
 import type { Budget } from "../store/store.js";
 import { sizeReader, valuesReader } from "./argument-paths.js";
 import { type Annotated, checkDefinitions, type Declaration, declarationsOn } from "./declarations.js";
+import { keyClash, onePerKey, rankOf } from "./sharing.js";
 
 /** One script call holds a field's limits, and must stay short. */
 const MAX_LIMITS_PER_FIELD = 32;
@@ -76,12 +77,9 @@ class LimitReader {
         }
       } else {
         forbid(type, type.name);
-        const members = isInputObjectType(type)
-          ? Object.values(type.getFields())
-          : isEnumType(type)
-            ? type.getValues()
-            : [];
-        for (const member of members) forbid(member, `${type.name}.${member.name}`);
+        const inputs = isInputObjectType(type) ? Object.values(type.getFields()) : [];
+        for (const member of isEnumType(type) ? type.getValues() : inputs)
+          forbid(member, `${type.name}.${member.name}`);
       }
     }
   }
@@ -105,7 +103,9 @@ class LimitReader {
       on(field),
       interfaces.flatMap((holder) => on(holder.getFields()[field.name])),
     );
-    const lacks = ({ directive }: Terms) => !onField.some(({ terms }) => terms.directive === directive);
+    // Putting a limit on trial must not switch off the default that is being enforced.
+    const lacks = ({ directive, shadow }: Terms) =>
+      !onField.some(({ terms }) => terms.directive === directive && (shadow || !terms.shadow));
     const onType = withoutCopies(on(type), interfaces.flatMap(on))
       .filter(({ terms }) => terms.key !== undefined || lacks(terms))
       .map((declaration) => ({ ...declaration, origin: `${declaration.owner}.${field.name}` }));
@@ -150,56 +150,4 @@ export function limitOf(
 function withoutCopies(own: Declaration[], inherited: Declaration[]): Declaration[] {
   const isOriginal = ({ terms }: Declaration) => !inherited.some((other) => isDeepStrictEqual(other.terms, terms));
   return [...own.filter(isOriginal), ...inherited];
-}
-
-/** A field pays a shared budget once, on the terms nearest to it that are enforced. */
-function onePerKey(applied: Declaration[], coordinate: string): Declaration[] {
-  if (applied.length === 1) return applied;
-  const chosen = new Map<string | Declaration, Declaration>();
-  for (const declaration of applied) {
-    const { terms, owner } = declaration;
-    const slot = terms.key === undefined ? declaration : fold(terms.key);
-    const nearer = chosen.get(slot);
-    if (nearer === undefined || (nearer.terms.shadow && !terms.shadow)) chosen.set(slot, declaration);
-    if (nearer !== undefined && (nearer.owner === owner || String(nearer.terms.args) !== String(terms.args))) {
-      declaration.complain(
-        `key ${show(terms.key)} reaches ${coordinate} twice, which can pay it only once. Use two keys.`,
-      );
-    }
-  }
-  return [...chosen.values()];
-}
-
-/** Orders limits that would otherwise share a budget: not by their place, and a new shadow limit never comes first. */
-function rankOf(declaration: Declaration, all: Declaration[]): number {
-  if (all.length === 1) return 0;
-  const identity = ({ terms, origin }: Declaration) => identityOf(terms, origin);
-  const text = ({ terms }: Declaration) => JSON.stringify(terms);
-  const order = (a: Declaration, b: Declaration) =>
-    Number(a.terms.shadow) - Number(b.terms.shadow) ||
-    a.terms.permits - b.terms.permits ||
-    (text(a) < text(b) ? -1 : 1);
-  return all
-    .filter((other) => identity(other) === identity(declaration))
-    .sort(order)
-    .indexOf(declaration);
-}
-
-/** Says how two limits with one key disagree, if they do. */
-export function keyClash(terms: Terms, other: Terms, otherOwner: string): string | undefined {
-  const shape = (of: Terms) => ({
-    kind: of.directive === "concurrencyLimit" ? "concurrency" : "rate",
-    permits: of.permits,
-    burst: of.algorithm === "TOKEN_BUCKET" ? capacityOf(of, of.permits) : undefined,
-    expire: of.expire,
-    algorithm: of.algorithm,
-    by: of.by,
-    "number of args": of.args.length,
-  });
-  const there: Record<string, unknown> = shape(other);
-  const differences = Object.entries(shape(terms))
-    .filter(([name, value]) => value !== undefined && there[name] !== undefined && value !== there[name])
-    .map(([name, value]) => `${name} ${value} here and ${there[name]} on ${otherOwner}`);
-  if (differences.length === 0) return;
-  return `key ${show(terms.key)} has ${differences.join(", ")}. Make them agree, or use two keys.`;
 }

@@ -7,17 +7,17 @@ export interface Tally {
   time: number;
   /** The permits taken at `time` in a sliding window, and since `time` otherwise. */
   count: number;
-  /** A sliding window's older uses, once it has been used at more than one time. */
+  /** What else a sliding window holds, once it has been used at more than one time. */
   past: Past | undefined;
 }
 
-interface Past {
-  /** The first use. An earlier stamp belongs to a count that has since ended or been reset. */
-  readonly born: number;
-  total: number;
-  /** Time, count, time, count: oldest first. */
-  readonly uses: number[];
-}
+/**
+ * One array of just the length needed, as there can be a million. `born` is the first use: an earlier stamp belongs to a
+ * count that has since ended or been reset. `uses` is the time and count of each older use, oldest first, and `total`
+ * their sum.
+ */
+type Past = [born: number, total: number, ...uses: number[]];
+const [BORN, TOTAL, USES] = [0, 1, 2] as const;
 
 interface Rules {
   /** The permits that are out at `now`. Call this before the others. */
@@ -92,19 +92,20 @@ const slidingWindow: Rules = {
     const newest = fixedWindow.used(tally, charge, now);
     const { past } = tally;
     if (past === undefined) return newest;
-    while (past.total > 0 && now >= (past.uses[0] as number) + charge.budget.windowUs) {
-      past.uses.shift();
-      past.total -= past.uses.shift() as number;
+    let at: number = USES;
+    for (; at < past.length && now >= (past[at] as number) + charge.budget.windowUs; at += 2) {
+      past[TOTAL] -= past[at + 1] as number;
     }
-    return past.total + newest;
+    if (at > USES) past.splice(USES, at - USES);
+    return past[TOTAL] + newest;
   },
   take(tally, { budget: { windowUs } }, now, amount) {
     if (tally.count > 0 && now !== tally.time) {
-      tally.past ??= { born: tally.time, total: 0, uses: [] };
+      tally.past ??= [tally.time, 0];
       if (cellOf(now, windowUs) !== cellOf(tally.time, windowUs)) {
         const tick = tickOf(windowUs);
-        tally.past.uses.push(Math.ceil(tally.time / tick) * tick, tally.count);
-        tally.past.total += tally.count;
+        tally.past = tally.past.concat([Math.ceil(tally.time / tick) * tick, tally.count]) as Past;
+        tally.past[TOTAL] += tally.count;
         tally.count = 0;
       }
     }
@@ -114,29 +115,30 @@ const slidingWindow: Rules = {
   },
   give(tally, { stamp, cost, budget: { windowUs } }) {
     const { past } = tally;
-    if (stamp < (past?.born ?? tally.time)) return;
+    if (stamp < (past?.[BORN] ?? tally.time)) return;
     const cell = cellOf(stamp, windowUs);
     if (cell === cellOf(tally.time, windowUs)) {
       tally.count = Math.max(0, tally.count - cost);
       if (tally.count > 0) return;
-      if (past === undefined || past.total === 0) return clear(tally);
-      tally.count = past.uses.pop() as number;
-      tally.time = past.uses.pop() as number;
-      past.total -= tally.count;
+      if (past === undefined || past[TOTAL] === 0) return clear(tally);
+      tally.count = past.pop() as number;
+      tally.time = past.pop() as number;
+      past[TOTAL] -= tally.count;
     } else if (past !== undefined) {
-      const at = past.uses.findLastIndex((time, index) => index % 2 === 0 && cellOf(time, windowUs) === cell);
-      if (at < 0) return;
-      const count = past.uses[at + 1] as number;
-      past.total -= Math.min(count, cost);
-      if (count > cost) past.uses[at + 1] = count - cost;
-      else past.uses.splice(at, 2);
+      let at = past.length - 2;
+      while (at >= USES && cellOf(past[at] as number, windowUs) !== cell) at -= 2;
+      if (at < USES) return;
+      const count = past[at + 1] as number;
+      past[TOTAL] -= Math.min(count, cost);
+      if (count > cost) past[at + 1] = count - cost;
+      else past.splice(at, 2);
     }
   },
   fallsTo({ time, count, past }, { budget: { windowUs } }, target) {
     if (past === undefined || target < count) return time + windowUs;
-    let at = -2;
-    for (let out = past.total + count; out > target; out -= past.uses[at + 1] as number) at += 2;
-    return (past.uses[at] as number) + windowUs;
+    let at = USES - 2;
+    for (let out = past[TOTAL] + count; out > target; out -= past[at + 1] as number) at += 2;
+    return (past[at] as number) + windowUs;
   },
 };
 

@@ -35,7 +35,8 @@ export class Batch implements Watched {
   onTimeout: ((cause: Error) => void) | undefined;
 
   readonly #entries: Entry[] = [];
-  readonly #latest = new Map<string, Entry>();
+  /** The last entry for each subject. It is made for the second entry, which many batches never have. */
+  #latest: Map<string, Entry> | undefined;
   readonly #watchdog: Watchdog;
   readonly #onAnswer: AnswerListener;
   #resolve!: () => void;
@@ -57,7 +58,7 @@ export class Batch implements Watched {
   merge(check: Check): boolean {
     const { action, charges } = check;
     const first = charges[0] as Charge;
-    let entry = this.#latest.get(first.subject);
+    let entry = this.#latestFor(first.subject);
     while (entry !== undefined && entry.checks[0].charges[0]?.budget !== first.budget) entry = entry.earlier;
     if (entry === undefined || action !== Action.SPEND) return false;
     const [model] = entry.checks;
@@ -71,10 +72,16 @@ export class Batch implements Watched {
 
   add(check: Check, keyOf: (charge: Charge) => string): void {
     const { subject } = check.charges[0] as Charge;
-    const entry = new Entry(check, this.#latest.get(subject));
-    this.#latest.set(subject, entry);
+    const entry = new Entry(check, this.#latestFor(subject));
+    if (this.#entries.length > 0) this.#latest ??= new Map();
+    this.#latest?.set(subject, entry);
     this.#entries.push(entry);
     for (const charge of check.charges) this.keys.push(keyOf(charge));
+  }
+
+  #latestFor(subject: string): Entry | undefined {
+    const first = this.#entries[0];
+    return this.#latest?.get(subject) ?? (first?.checks[0].charges[0]?.subject === subject ? first : undefined);
   }
 
   /** The script's argument. `deadlineUs` is on Redis's clock. */
@@ -130,6 +137,11 @@ export class Batch implements Watched {
     this.#settle();
   }
 
+  /** Fails in the next turn, so that a caller who retries in a loop cannot keep the process from reconnecting. */
+  turnAway(cause: Error): void {
+    setImmediate(() => this.fail(cause));
+  }
+
   expire(cause: Error): void {
     this.onTimeout?.(cause);
     this.fail(cause);
@@ -139,7 +151,7 @@ export class Batch implements Watched {
     this.settled = true;
     // V8 may have put these arrays in the old space, from where they would keep every call alive long after its end.
     this.#entries.length = this.keys.length = 0;
-    this.#latest.clear();
+    this.#latest = undefined;
     this.#watchdog.tidy();
     this.#resolve();
   }

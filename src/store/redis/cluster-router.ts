@@ -84,7 +84,7 @@ export class ClusterRouter implements Router {
     if (this.#cluster.status === "wait") this.#cluster.connect().catch(() => {});
     this.#refresh();
     if (this.#fault !== undefined) {
-      batch.fail(this.#fault);
+      batch.turnAway(this.#fault);
       return;
     }
     this.#unrouted.add(batch);

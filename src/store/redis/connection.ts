@@ -77,7 +77,7 @@ export class Connection {
     const client = this.#client;
     if (batch.settled) return;
     if (this.#fault !== undefined) {
-      batch.fail(this.#fault);
+      batch.turnAway(this.#fault);
     } else if (client !== undefined) {
       batch.onTimeout = (cause) => this.#lose(client, cause);
       this.#write(client, batch, asking, false);

@@ -19,7 +19,8 @@ local RECORD, RECORD_SIZE = '<BBBBI4I4I4I4dd', 36
 local clock = call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 local request, key_count = ARGV[1], #KEYS
-if key_count == 0 or now > unpack_at('<d', request) then return pack('<d', now) end
+local header = pack('<d', now)
+if key_count == 0 or now > unpack_at('<d', request) then return header end
 
 -- An older use keeps the low 32 bits of its time in ticks. The newest use, under 2^31 ticks later, gives the rest.
 local function use_at(older, offset, newest, tick)
@@ -64,10 +65,14 @@ local function decide(now, value, most, action, algorithm, calls, permits, capac
     if window > 2 ^ 31 then tick = math.ceil(window / 2 ^ 31) end
     cell = window / 64 - window / 64 % tick
   end
-  while older ~= '' and now >= born + window do
-    local at, amount = use_at(older, 1, time, tick)
-    if now < at + window then break end
-    total, older = total - amount, older:sub(9)
+  if now >= born + window then
+    local offset = 1
+    while offset < #older do
+      local at, held = use_at(older, offset, time, tick)
+      if now < at + window then break end
+      total, offset = total - held, offset + 8
+    end
+    if offset > 1 then older = older:sub(offset) end
   end
 
   -- Give back.
@@ -161,7 +166,7 @@ local stored = call('MGET', unpack(KEYS))
 -- What this batch has made of each key: its value, or false for none.
 local written, any_emptied = {}, false
 -- The reply's pieces, and the value and expiry of each charge of the check at hand. Tables are slow to grow.
-local reply, outcome = { pack('<d', now), false }, { false, false }
+local reply, outcome = { header, false }, { false, false }
 local last_expiry, ttl
 -- Redis puts the first value that is set into the larger buffer of MGET's second key. Setting it again makes it fit.
 local sets = key_count > 1 and 2 or 1
