@@ -13,12 +13,19 @@ export interface Problem {
 export class SetupError extends Error {
   override readonly name = "SetupError";
   readonly code = "RATE_LIMIT_SETUP";
+  // Private, so that a crash does not print the list a second time.
+  readonly #problems: readonly Problem[];
 
-  constructor(readonly problems: readonly Problem[]) {
+  get problems(): readonly Problem[] {
+    return this.#problems;
+  }
+
+  constructor(problems: readonly Problem[]) {
     const lines = problems.map(({ where, message }) => `\n  - ${where}: ${message}`);
     super(
       `graphql-throttle found ${problems.length} ${problems.length === 1 ? "mistake" : "mistakes"}:${lines.join("")}`,
     );
+    this.#problems = problems;
   }
 }
 

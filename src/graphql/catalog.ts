@@ -1,5 +1,5 @@
 import type { RateLimitArgs } from "../generated/directives.js";
-import { budgetOf, fold, type Limit } from "../limiter/limit.js";
+import { fold, type Limit, LimitBudget } from "../limiter/limit.js";
 import { memoize } from "../memoize.js";
 import { type Problem, SetupError, show } from "../setup-error.js";
 import { limitOf } from "./read-limits.js";
@@ -73,5 +73,5 @@ const readInline = memoize(1024, (_json, given: Record<string, unknown>): Limit 
   for (const name of ["costArgs", "refundOnError"]) if (name in given) complain(`${name} needs a field. Leave it out.`);
   const terms = readTerms("rateLimit", given, complain);
   if (terms === undefined || problems.length > 0) throw new SetupError(problems);
-  return limitOf(terms, "", budgetOf(terms, ""), undefined, complain);
+  return limitOf(terms, "", new LimitBudget(terms, ""), undefined, complain);
 });

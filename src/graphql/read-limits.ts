@@ -9,7 +9,7 @@ import {
   isInterfaceType,
   isObjectType,
 } from "graphql";
-import { budgetOf, fold, type Limit, type Terms } from "../limiter/limit.js";
+import { fold, type Limit, LimitBudget, type Terms } from "../limiter/limit.js";
 import { type Problem, SetupError } from "../setup-error.js";
 import type { Budget } from "../store/store.js";
 import { sizeReader, valuesReader } from "./argument-paths.js";
@@ -121,11 +121,17 @@ class LimitReader {
       const { terms, origin, owner } = declaration;
       const complain = (message: string) =>
         declaration.complain(owner === coordinate ? message : `on ${coordinate}, ${message}`);
-      const fresh = budgetOf(terms, origin, rankOf(declaration, all));
-      const budget = this.#budgets.get(fresh.id) ?? fresh;
-      this.#budgets.set(budget.id, budget);
-      return limitOf(terms, origin, budget, field.args, complain);
+      const budget = new LimitBudget(terms, origin, rankOf(declaration, all));
+      const isShared = terms.key !== undefined || origin !== coordinate;
+      return limitOf(terms, origin, isShared ? this.#firstLike(budget) : budget, field.args, complain);
     });
+  }
+
+  /** A store merges calls only when their budget is the same object. */
+  #firstLike(budget: Budget): Budget {
+    const first = this.#budgets.get(budget.id) ?? budget;
+    this.#budgets.set(budget.id, first);
+    return first;
   }
 }
 

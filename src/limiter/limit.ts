@@ -58,13 +58,32 @@ export function identityOf(terms: Terms, field: string): string {
   return JSON.stringify([fold(key), directive === "concurrencyLimit", args.length, algorithm, expire, by]);
 }
 
-/** `rank` tells apart limits of one field that have the same identity. */
-export function budgetOf(terms: Terms, field: string, rank = 0): Budget {
-  const leased = terms.directive === "concurrencyLimit";
-  // A call in flight is a use of a sliding window that is renewed until it ends. A use can count for a 64th too long,
-  // and a lease must not.
-  const windowUs = Math.round(terms.expire * 1e6 * (leased ? 64 / 65 : 1));
-  return { id: digest(identityOf(terms, field) + rank, 10), algorithm: Algorithm[terms.algorithm], windowUs, leased };
+export class LimitBudget implements Budget {
+  readonly algorithm: Algorithm;
+  readonly windowUs: number;
+  readonly leased: boolean;
+  readonly #terms: Terms;
+  readonly #field: string;
+  readonly #rank: number;
+  #id: string | undefined;
+
+  /** `rank` tells apart limits of one field that have the same identity. */
+  constructor(terms: Terms, field: string, rank = 0) {
+    this.algorithm = Algorithm[terms.algorithm];
+    this.leased = terms.directive === "concurrencyLimit";
+    // A call in flight is a use of a sliding window that is renewed until it ends. A use can count for a 64th too long,
+    // and a lease must not.
+    this.windowUs = Math.round(terms.expire * 1e6 * (this.leased ? 64 / 65 : 1));
+    this.#terms = terms;
+    this.#field = field;
+    this.#rank = rank;
+  }
+
+  /** Hashed on first use, which most limits of a large schema are far from at start-up. */
+  get id(): string {
+    this.#id ??= digest(identityOf(this.#terms, this.#field) + this.#rank, 10);
+    return this.#id;
+  }
 }
 
 export function capacityOf({ burst }: Terms, permits: number): number {
