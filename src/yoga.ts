@@ -1,5 +1,6 @@
 import { isAsyncIterable } from "@graphql-tools/utils";
 import type { Plugin } from "graphql-yoga";
+import { append } from "./append.js";
 import type { Limiter } from "./create-limiter.js";
 import { assertEnforced } from "./graphql/apply.js";
 import { Report, reportOn } from "./graphql/report.js";
@@ -19,8 +20,7 @@ export function yogaPlugin(limiter: Limiter<never>, options: PluginOptions = {})
     },
 
     onParams({ request, context }) {
-      const report = new Report(context);
-      if (reportsByRequest.get(request)?.push(report) === undefined) reportsByRequest.set(request, [report]);
+      append(reportsByRequest, request, new Report(context));
     },
 
     onExecutionResult({ result, setResult, context }) {

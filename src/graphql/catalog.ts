@@ -1,3 +1,4 @@
+import { append } from "../append.js";
 import type { RateLimitArgs } from "../generated/directives.js";
 import { fold, type Limit, LimitBudget } from "../limiter/limit.js";
 import { memoize } from "../memoize.js";
@@ -33,7 +34,7 @@ export class Catalog {
       for (const limit of limits) {
         const { name } = limit.summary;
         if (limit.terms.key !== undefined) {
-          if (keys.get(fold(name))?.push(limit) === undefined) keys.set(fold(name), [limit]);
+          append(keys, fold(name), limit);
         } else if (!limitsByField.has(name)) {
           inherited.set(name, (inherited.get(name) ?? new Map()).set(limit.budget.id, limit));
         }

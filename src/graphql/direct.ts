@@ -8,6 +8,7 @@ import { Action } from "../store/store.js";
 import { readerOf } from "./argument-paths.js";
 import type { Found } from "./catalog.js";
 import type { Machinery } from "./guard.js";
+import { sound } from "./hooks.js";
 
 export interface Caller<Context = unknown> {
   user?: UserId | null | undefined;
@@ -30,7 +31,7 @@ export interface Consumption {
 
 export async function peek(found: Found, caller: Caller, machinery: Machinery): Promise<Standing[]> {
   const charges = await chargesOf(reachable(found, caller), caller, 1, machinery);
-  if (charges.length > 0) await machinery.gate.administer(Action.PEEK, charges);
+  await machinery.gate.administer(Action.PEEK, charges);
   return charges.map((charge) => charge.standing);
 }
 
@@ -108,8 +109,8 @@ async function chargesOf(
 ): Promise<LimitCharge[]> {
   const charges: LimitCharge[] = [];
   for (const limit of limits) {
-    const plan = caller.context === undefined ? limit.terms.permits : await hooks.plan(limit, caller.context, {});
-    if (plan instanceof Uncountable) throw plan;
+    const plan =
+      caller.context === undefined ? limit.terms.permits : sound(await hooks.plan(limit, caller.context, {}));
     if (plan === "skip") continue;
     charges.push(chargeFor(limit, ownerOf(limit, caller) as string, caller.args ?? {}, plan, cost));
   }

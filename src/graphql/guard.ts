@@ -4,7 +4,7 @@ import type { Decisions } from "../limiter/decisions.js";
 import type { Gate } from "../limiter/gate.js";
 import type { Arguments, Limit } from "../limiter/limit.js";
 import { type Refusal, Uncountable } from "../limiter/refusal.js";
-import type { Answer, Hooks, Plan } from "./hooks.js";
+import { type Answer, type Hooks, type Plan, sound } from "./hooks.js";
 import { refusalError } from "./refusal-error.js";
 import { reportOn } from "./report.js";
 import { runAndSettle } from "./settle.js";
@@ -145,9 +145,4 @@ export class Guard {
     if (typeof message === "string") throw refusalError(refusal, message, info);
     return message.then((text) => Promise.reject(refusalError(refusal, text, info)));
   }
-}
-
-function sound<T>(answer: Answer<T>): T {
-  if (answer instanceof Uncountable) throw answer;
-  return answer;
 }

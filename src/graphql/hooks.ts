@@ -31,6 +31,13 @@ const usualIp = (context?: UsualContext) => context?.ip ?? context?.req?.ip ?? c
 
 /** A hook's checked answer. A failure is a value, because a limit in shadow carries on past it. */
 export type Answer<T> = T | Uncountable;
+
+/** The answer, unless it is a failure: that is thrown. */
+export function sound<T>(answer: Answer<T>): T {
+  if (answer instanceof Uncountable) throw answer;
+  return answer;
+}
+
 /** The size of a limit for this caller. */
 export type Plan = number | "skip";
 

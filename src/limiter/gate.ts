@@ -41,6 +41,7 @@ export class Gate {
 
   /** Clears or reads counts. Rejects in an outage: there is no call for a policy to decide. */
   async administer(action: typeof Action.PEEK | typeof Action.RESET, charges: readonly LimitCharge[]): Promise<void> {
+    if (charges.length === 0) return;
     if (action === Action.RESET) this.#local?.run(newCheck(action, charges));
     const check = newCheck(action, charges);
     await this.#store.run(check);

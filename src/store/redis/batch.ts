@@ -57,10 +57,11 @@ export class Batch implements Watched {
   /** Adds the check to the last one on the same count, if they are alike. Costs are thus paid in the order asked. */
   merge(check: Check): boolean {
     const { action, charges } = check;
+    if (action !== Action.SPEND) return false;
     const first = charges[0] as Charge;
     let entry = this.#latestFor(first.subject);
     while (entry !== undefined && entry.checks[0].charges[0]?.budget !== first.budget) entry = entry.earlier;
-    if (entry === undefined || action !== Action.SPEND) return false;
+    if (entry === undefined) return false;
     const [model] = entry.checks;
     if (model.action !== action || model.charges.length !== charges.length) return false;
     for (let i = 0; i < charges.length; i++) {

@@ -1,4 +1,5 @@
 import type { Cluster, Redis } from "ioredis";
+import { append } from "../../append.js";
 import type { Batch } from "./batch.js";
 import { Connection, type ConnectionSetup } from "./connection.js";
 import type { Router } from "./router.js";
@@ -40,7 +41,7 @@ export class ClusterRouter implements Router {
     for (const batch of batches) {
       const address = this.#cluster.slots[batch.slot]?.[0];
       if (address === undefined) this.#hold(batch);
-      else if (byNode.get(address)?.push(batch) === undefined) byNode.set(address, [batch]);
+      else append(byNode, address, batch);
     }
     for (const [address, share] of byNode) this.#connectionTo(address).sendAll(share);
   }

@@ -1,3 +1,4 @@
+import { append } from "../../append.js";
 import { Action, type Charge, type Check, isSpent, newCheck, refuses } from "../store.js";
 
 /** Sends one check whose keys share a slot. */
@@ -10,10 +11,7 @@ export type Submit = (check: Check) => Promise<void>;
 export function inGroups(charges: readonly Charge[], place: (charge: Charge) => unknown): Charge[][] {
   const breadth = (charge: Charge) => Number(charge.owner === "") + Number(charge.subject === "");
   const groups = new Map<unknown, Charge[]>();
-  for (const charge of charges.toSorted((a, b) => breadth(a) - breadth(b))) {
-    const key = place(charge);
-    if (groups.get(key)?.push(charge) === undefined) groups.set(key, [charge]);
-  }
+  for (const charge of charges.toSorted((a, b) => breadth(a) - breadth(b))) append(groups, place(charge), charge);
   return [...groups.values()];
 }
 
