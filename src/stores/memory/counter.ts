@@ -1,7 +1,5 @@
 import type { Charge } from "../store.js";
 
-export const NO_USES: readonly number[] = [];
-
 /** One caller's count in one budget, as the algorithms work on it. `count` is 0 when nothing is spent. */
 export class Counter {
   /** The newest use of a sliding window, the start of a fixed one, or when a bucket's refill is measured from. */
@@ -10,10 +8,12 @@ export class Counter {
   count = 0;
   /** A sliding window's first use. An earlier `spentAt` belongs to a count that has since ended or been reset. */
   startedAt = 0;
-  /** The time and the permits of each earlier use of a sliding window, oldest first. */
-  older = NO_USES;
-  /** The sum of the permits in `older`. */
+  /** The permits of a sliding window's earlier uses. */
   total = 0;
+  /** The time of the first of those. Most calls need to know no more of them. */
+  oldestAt = 0;
+  /** If there are several, the time and the permits of each, oldest first. */
+  older: readonly number[] | undefined = undefined;
   /** When the store forgets the counter. */
   goneAt = 0;
   /** The permits that a bucket gets back per window. It is not stored. */
@@ -24,7 +24,7 @@ export class Counter {
   clear(): void {
     this.count = 0;
     this.total = 0;
-    this.older = NO_USES;
+    this.older = undefined;
   }
 }
 

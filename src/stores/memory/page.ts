@@ -1,15 +1,13 @@
-import { type Counter, NO_USES } from "./counter.js";
+import type { Counter } from "./counter.js";
 
-// The numbers of a row. A lone older use needs only its time there, as its permits are the total.
+// The numbers of a row.
 const GONE_AT = 0;
 const TIME = 1;
 const COUNT = 2;
 const STARTED_AT = 3;
 const TOTAL = 4;
-const LONE_USE_AT = 5;
+const OLDEST_AT = 5;
 const WIDTH = 6;
-
-const SEVERAL_USES = -1;
 
 /** Some counters, as rows of plain numbers. Objects would take much more room, and the collector's time. */
 export class Page {
@@ -46,13 +44,11 @@ export class Page {
     counter.count = numbers[at + COUNT] as number;
     counter.startedAt = numbers[at + STARTED_AT] as number;
     counter.total = numbers[at + TOTAL] as number;
-    const loneUseAt = numbers[at + LONE_USE_AT] as number;
-    if (counter.total === 0) counter.older = NO_USES;
-    else if (loneUseAt === SEVERAL_USES) counter.older = this.#older?.[row] as readonly number[];
-    else counter.older = [loneUseAt, counter.total];
+    counter.oldestAt = numbers[at + OLDEST_AT] as number;
+    counter.older = this.#older?.[row];
   }
 
-  write(row: number, { goneAt, time, count, startedAt, total, older }: Counter): void {
+  write(row: number, { goneAt, time, count, startedAt, total, oldestAt, older }: Counter): void {
     const numbers = this.#numbers;
     const at = row * WIDTH;
     numbers[at + GONE_AT] = goneAt;
@@ -60,9 +56,11 @@ export class Page {
     numbers[at + COUNT] = count;
     numbers[at + STARTED_AT] = startedAt;
     numbers[at + TOTAL] = total;
-    numbers[at + LONE_USE_AT] = older.length === 2 ? (older[0] as number) : SEVERAL_USES;
-    if (older.length > 2) this.#older ??= [];
-    if (this.#older !== undefined) this.#older[row] = older.length > 2 ? older : undefined;
+    numbers[at + OLDEST_AT] = oldestAt;
+    if (older !== this.#older?.[row]) {
+      this.#older ??= [];
+      this.#older[row] = older;
+    }
     if (goneAt < this.dueAt) this.dueAt = goneAt;
   }
 }
