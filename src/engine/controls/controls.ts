@@ -8,6 +8,8 @@ import { Refresher } from "./refresher.js";
 import { Replica } from "./replica.js";
 import { withSetting } from "./set-limit.js";
 
+type Identify = (limit: Limit, request: Request, hooks: Hooks) => Eventually<Identity>;
+
 /** What the live controls mean for a call. It answers from this process's copy of them. */
 export class Controls {
   readonly replica: Replica;
@@ -34,14 +36,17 @@ export class Controls {
 
   /** Of the blocks that hold the caller, the one that ends last. */
   blockOn(request: Request): Eventually<Block | undefined> {
+    return this.replica.inForce.blocks.size === 0 ? undefined : this.#lastBlockOn(request);
+  }
+
+  #lastBlockOn(request: Request): Eventually<Block | undefined> {
     const { inForce } = this.replica;
-    if (inForce.blocks.size === 0) return undefined;
     let last: Block | undefined;
     let waiting: Promise<unknown> | undefined;
     for (const kind of inForce.blocks.keys()) {
       const identity = this.#identity(kind, request);
       if (identity instanceof Promise) waiting ??= identity;
-      else if (identity !== undefined) {
+      else if (identity !== undefined && inForce.blockedIds.mayHave(identity.callerId)) {
         const block = inForce.blocks.get(kind)?.get(identity.callerId);
         if (block !== undefined && block.untilMs > (last?.untilMs ?? this.#journal.nowMs())) last = block;
       }
@@ -54,13 +59,12 @@ export class Controls {
   }
 
   /** The limit as it is set for this caller. `identify` is asked only if somebody has a setting of their own in it. */
-  limitFor(
-    limit: Limit,
-    request: Request,
-    identify: (limit: Limit, request: Request, hooks: Hooks) => Eventually<Identity>,
-  ): Eventually<Limit> {
-    const { inForce } = this.replica;
-    const settings = inForce.settings.size === 0 ? undefined : inForce.settings.get(limit.budget.id);
+  limitFor(limit: Limit, request: Request, identify: Identify): Eventually<Limit> {
+    return this.replica.inForce.settings.size === 0 ? limit : this.#asSet(limit, request, identify);
+  }
+
+  #asSet(limit: Limit, request: Request, identify: Identify): Eventually<Limit> {
+    const settings = this.replica.inForce.settings.get(limit.budget.id);
     if (settings === undefined) return limit;
     const general = settings.get("");
     const forEverybody = this.#under(general, limit);

@@ -1,4 +1,5 @@
 import { type Block, type Entry, keyOf, kindOf, type Setting } from "./entry.js";
+import { IdFilter } from "./id-filter.js";
 
 /** Sweeping looks at every entry, so it is not done for each one that ends. */
 const SWEEP_GAP_MS = 1000;
@@ -7,6 +8,8 @@ const SWEEP_GAP_MS = 1000;
 export class InForce {
   /** By kind of caller, then by `callerId`. */
   readonly blocks = new Map<string, Map<string, Block>>();
+  /** Every `callerId` that has been in `blocks`. A rewrite of the journal starts a new one, before it can fill up. */
+  readonly blockedIds = new IdFilter();
   /** By budget, then by `callerId`, which is "" for everybody. */
   readonly settings = new Map<string, Map<string, Setting>>();
   watchedUntilMs = 0;
@@ -30,7 +33,7 @@ export class InForce {
     else if (entry.untilMs <= nowMs) this.#remove(entry);
     else {
       this.#controls.set(keyOf(entry), entry);
-      if (entry.kind === "block") put(this.blocks, kindOf(entry.caller), entry);
+      if (entry.kind === "block") this.#addBlock(entry);
       else put(this.settings, entry.budget, entry);
       this.#sweepAtMs = Math.min(this.#sweepAtMs, entry.untilMs);
     }
@@ -48,6 +51,11 @@ export class InForce {
       else nextEndMs = Math.min(nextEndMs, control.untilMs);
     }
     this.#sweepAtMs = Math.max(nextEndMs, nowMs + SWEEP_GAP_MS);
+  }
+
+  #addBlock(block: Block): void {
+    this.blockedIds.add(block.caller.callerId);
+    put(this.blocks, kindOf(block.caller), block);
   }
 
   #remove(control: Block | Setting): void {

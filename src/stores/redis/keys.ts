@@ -6,7 +6,8 @@ import type { Charge } from "../store.js";
 const FORMAT = 1;
 
 // With the default prefix these lengths keep a key within 43 bytes; one more costs Valkey 16.
-const PLAIN_ID = /^[\w.:@~-]{1,22}$/;
+const LONGEST_PLAIN_ID = 22;
+const PLAIN_ID = /^[\w.:@~-]+$/;
 
 const HASHED_IDS_KEPT = 16_384;
 
@@ -27,7 +28,8 @@ export function keyNamer(prefix: string): (charge: Charge) => string {
     if (callerId === "") return `${start}${name}}`;
     if (callerId !== lastCallerId) {
       lastCallerId = callerId;
-      lastStart = PLAIN_ID.test(callerId) ? `${start}${callerId}}` : hashedStart(callerId);
+      const isPlain = callerId.length <= LONGEST_PLAIN_ID && PLAIN_ID.test(callerId);
+      lastStart = isPlain ? `${start}${callerId}}` : hashedStart(callerId);
     }
     return lastStart + name;
   };
