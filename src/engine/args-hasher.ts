@@ -1,112 +1,31 @@
-import { digest } from "../digest.js";
 import type { Limit } from "../limits/limit.js";
-import type { ArgumentPath, Canonical } from "../limits/values.js";
-import { seeErrors } from "../setup-error.js";
-import { ChargeError } from "./refusal.js";
+import { type ArgumentPath, hashValues, jsonOf } from "../limits/values.js";
+import { ArgsLedger } from "./args-ledger.js";
 
-/** Long enough that nobody can find values that land on another's count. */
-const HASH_LENGTH = 15;
-const MAX_DIFFERENT_VALUES = 1000;
-/** One large variable can be put into a thousand different values, each of which has to be hashed whole. */
-const MAX_REPEATED_CHARACTERS = 1_000_000;
+const SHORT = 256;
 
-/** An argument's value. The executor builds a literal anew for every call, and all the equal ones are one `Value`. */
-class Value {
-  readonly texts: { canonical: Canonical; json: string }[] = [];
-  readonly hashes: { limit: Limit; hash: string }[] = [];
-
-  /** `size` is about the characters that it takes in a request. */
-  constructor(
-    readonly id: number,
-    readonly size: number,
-    readonly raw: unknown,
-  ) {}
-}
-
-/** Normalises and hashes one operation's argument values, each of them once, and refuses too many. */
+/** Hashes one operation's argument values. Most operations have a single short one, which is not worth a ledger. */
 export class ArgsHasher {
-  readonly #byIdentity = new Map<unknown, Value>();
-  #byContents: Map<string, Value> | undefined;
-  readonly #different = new Set<string>();
-  /** The size of all that has been met, counting nothing twice. */
-  #sizeMet = 0;
-  #repeated = 0;
-  /** Made once, as it may be thrown for many thousands of aliases. */
-  #excess: ChargeError | undefined;
+  #firstLimit: Limit | undefined;
+  #firstValue: unknown;
+  #ledger: ArgsLedger | undefined;
 
-  /** `raws` has the value of each of the limit's `args`. */
-  hash(limit: Limit, raws: readonly unknown[]): string {
-    const sizeBefore = this.#sizeMet;
-    const parts = raws.map((raw) => this.#valueOf(raw));
-    const whole = parts.length === 1 ? (parts[0] as Value) : this.#valueOf(raws);
-    const known = whole.hashes.find((entry) => entry.limit === limit);
-    if (known !== undefined) return known.hash;
-
-    const isMostlyRepeated = whole.hashes.length === 0 && whole.size > 256 + 2 * (this.#sizeMet - sizeBefore);
-    if (isMostlyRepeated && this.#repeated > MAX_REPEATED_CHARACTERS) throw this.#tooMuch();
-    const json = `[${parts.map((part, index) => jsonOf(part, limit.splitBy[index] as ArgumentPath))}]`;
-    if (isMostlyRepeated) this.#repeated += json.length;
-    if (this.#different.size === MAX_DIFFERENT_VALUES && !this.#different.has(json)) throw this.#tooMuch();
-    this.#different.add(json);
-
-    const hash = digest(limit.budget.id + json, HASH_LENGTH);
-    whole.hashes.push({ limit, hash });
-    return hash;
-  }
-
-  #valueOf(raw: unknown): Value {
-    let value = this.#byIdentity.get(raw);
-    if (value === undefined) {
-      value = isContainer(raw)
-        ? this.#containerOf(raw)
-        : this.#newValue(raw, typeof raw === "string" ? raw.length : 1, 0);
-      this.#byIdentity.set(raw, value);
+  /** `values` has one for each of the limit's `args`. */
+  hash(limit: Limit, values: readonly unknown[]): string {
+    const isFirst = this.#firstLimit === undefined && this.#ledger === undefined;
+    if (isFirst && values.length === 1 && isShort(values[0])) {
+      this.#firstLimit = limit;
+      this.#firstValue = values[0];
+      return hashValues(limit.budget.id, jsonOf(values[0], (limit.splitBy[0] as ArgumentPath).canonical));
     }
-    return value;
-  }
-
-  #containerOf(raw: object): Value {
-    const members = Object.values(raw).map((member) => this.#valueOf(member));
-    const contents = `${Array.isArray(raw) ? "" : JSON.stringify(Object.keys(raw))}${members.map(({ id }) => id)}`;
-    this.#byContents ??= new Map();
-    const value =
-      this.#byContents.get(contents) ??
-      this.#newValue(
-        raw,
-        members.length,
-        members.reduce((sum, { size }) => sum + size, 0),
-      );
-    this.#byContents.set(contents, value);
-    return value;
-  }
-
-  #newValue(raw: unknown, ownSize: number, membersSize: number): Value {
-    this.#sizeMet += ownSize;
-    return new Value(this.#byIdentity.size, ownSize + membersSize, raw);
-  }
-
-  #tooMuch(): ChargeError {
-    this.#excess ??= new ChargeError(
-      "BAD_USER_INPUT",
-      "One operation may give rate-limited arguments at most 1,000 different values, which may repeat at most " +
-        `1,000,000 characters. ${seeErrors("too-many-different-values")}`,
-    );
-    return this.#excess;
+    if (this.#ledger === undefined) {
+      this.#ledger = new ArgsLedger();
+      if (this.#firstLimit !== undefined) this.#ledger.hash(this.#firstLimit, [this.#firstValue]);
+    }
+    return this.#ledger.hash(limit, values);
   }
 }
 
-/** A list, or an object of the kind that the executor and JSON make. A custom scalar's own class is left closed. */
-function isContainer(raw: unknown): raw is object {
-  if (typeof raw !== "object" || raw === null) return false;
-  const prototype = Object.getPrototypeOf(raw);
-  return Array.isArray(raw) || prototype === null || prototype === Object.prototype;
-}
-
-function jsonOf(value: Value, { canonical }: ArgumentPath): string {
-  let text = value.texts.find((entry) => entry.canonical === canonical);
-  if (text === undefined) {
-    text = { canonical, json: JSON.stringify(canonical(value.raw)) ?? "null" };
-    value.texts.push(text);
-  }
-  return text.json;
+function isShort(value: unknown): boolean {
+  return typeof value === "string" ? value.length <= SHORT : typeof value !== "object";
 }

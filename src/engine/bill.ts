@@ -37,20 +37,16 @@ export function billFor(
   let size = 0;
   let failures: Failure[] | undefined;
   let waiting: Promise<unknown> | undefined;
-  for (const declared of limits) {
-    const limit = controls.limitFor(declared, request, identityFor);
-    if (limit instanceof Promise) {
-      waiting ??= limit;
-      continue;
-    }
+  for (let index = 0; index < limits.length; index++) {
+    const limit = controls.limitFor(limits[index] as Limit, request, identityFor);
     try {
-      const charge = chargeFor(limit, request, hooks);
+      const charge = limit instanceof Promise ? limit : chargeFor(limit, request, hooks);
       // The loop goes on, so that all the async hooks start together.
       if (charge instanceof Promise) waiting ??= charge;
       else if (charge !== undefined) charges[size++] = charge;
     } catch (error) {
       failures ??= [];
-      failures.push({ limit, error: error as Error });
+      failures.push({ limit: limit as Limit, error: error as Error });
     }
   }
   if (size < charges.length) charges.length = size;
@@ -63,10 +59,11 @@ function chargeFor(limit: Limit, request: Request, hooks: Hooks): Eventually<Lim
   if (size instanceof Promise) return size;
   const identity = identityFor(limit, request, hooks);
   if (identity instanceof Promise) return identity;
-  const opener = limit.splitBy.length === 0 ? undefined : openerOf(identity, request, hooks);
+  if (limit.splitBy.length === 0)
+    return new LimitCharge(limit, identity, "", undefined, size, priceFor(limit, request));
+  const opener = openerOf(identity, request, hooks);
   if (opener instanceof Promise) return opener;
-  const argsHash = limit.splitBy.length === 0 ? "" : hashArgs(limit, request);
-  return new LimitCharge(limit, identity, argsHash, opener?.callerId, size, Math.ceil(priceFor(limit, request)));
+  return new LimitCharge(limit, identity, hashArgs(limit, request), opener?.callerId, size, priceFor(limit, request));
 }
 
 function identityFor(limit: Limit, request: Request, hooks: Hooks): Eventually<Identity> {
@@ -112,9 +109,10 @@ function lacks(limit: Limit, what: string): UnnamedCount {
 }
 
 function priceFor(limit: Limit, request: Request): number {
-  if (request.cost !== undefined) return request.cost;
-  if (limit.config.measure === "COST") return request.price ?? 1;
-  return limit.config.cost * (limit.costBy.length === 0 ? 1 : costOfArgs(limit, request.args));
+  const { measure, cost } = limit.config;
+  if (request.cost !== undefined) return Math.ceil(request.cost);
+  if (measure === "COST") return Math.ceil(request.price ?? 1);
+  return limit.costBy.length === 0 ? cost : Math.ceil(cost * costOfArgs(limit, request.args));
 }
 
 /** max(1, the sum of the limit's `costArgs`). */

@@ -1,5 +1,6 @@
 // Turns argument values into JSON data that is equal when a person would call the values the same.
 // What it gives is hashed into keys, so it is part of the stored format.
+import { digest } from "../digest.js";
 import type { Arguments } from "./limit.js";
 
 export type Canonical = (value: unknown) => unknown;
@@ -9,6 +10,18 @@ export interface ArgumentPath {
   readonly path: string;
   readonly read: (args: Arguments) => unknown;
   readonly canonical: Canonical;
+}
+
+/** Long enough that nobody can find values that land on another's count. */
+const HASH_LENGTH = 15;
+
+export function jsonOf(value: unknown, canonical: Canonical): string {
+  return JSON.stringify(canonical(value)) ?? "null";
+}
+
+/** `json` is that of each value, with commas between. */
+export function hashValues(budgetId: string, json: string): string {
+  return digest(`${budgetId}[${json}]`, HASH_LENGTH);
 }
 
 /** Reads the value at a dotted path. */
