@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util";
 import { Replica } from "../engine/controls/replica.js";
-import type { Report } from "../engine/controls/tally.js";
+import type { Traffic } from "../engine/controls/tally.js";
 import { Watcher } from "../engine/controls/watcher.js";
 import { storeUnavailable } from "../engine/refusal.js";
 import { readOptions } from "../options.js";
@@ -36,7 +36,7 @@ export async function top(args: string[]): Promise<number> {
   return 0;
 }
 
-function print(traffic: Report, { json, once }: { json?: boolean; once?: boolean }): void {
+function print(traffic: Traffic, { json, once }: { json?: boolean; once?: boolean }): void {
   if (json && once) printJson(traffic);
   else if (json) printLine(JSON.stringify(traffic));
   else {
@@ -45,7 +45,7 @@ function print(traffic: Report, { json, once }: { json?: boolean; once?: boolean
   }
 }
 
-function printTraffic({ limits, callers }: Report): void {
+function printTraffic({ limits, callers }: Traffic): void {
   const limitRows = limits.map(({ limit, allowed, refused }) => [limit, String(allowed), String(refused)]);
   if (limits.length === 0) printLine("No server has reported a call to a limit. If one should have, check --prefix.");
   else printTable([["LIMIT", "ALLOWED/S", "REFUSED/S"], ...limitRows]);

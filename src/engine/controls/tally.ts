@@ -8,7 +8,7 @@ const CALLERS_TRACKED = 1000;
 const CALLERS_REPORTED = 50;
 
 /** What one process did in one second. It is part of the stored format. */
-export interface Report {
+export interface Traffic {
   readonly limits: readonly { limit: string; allowed: number; refused: number }[];
   /** There is no `id` for a budget that everybody shares. */
   readonly callers: readonly { by: string; id?: string; limit: string; refused: number }[];
@@ -16,7 +16,7 @@ export interface Report {
 
 /** Sums decisions into a report. It takes nothing from a call's arguments or context. */
 export class Tally {
-  readonly #limits = new Map<string, Report["limits"][number]>();
+  readonly #limits = new Map<string, Traffic["limits"][number]>();
   readonly #refused = new Sketch(CALLERS_TRACKED);
 
   get isEmpty(): boolean {
@@ -39,7 +39,7 @@ export class Tally {
     }
   }
 
-  report(): Report {
+  report(): Traffic {
     const callers = this.#refused.top(CALLERS_REPORTED).map(([key, refused]) => ({ ...JSON.parse(key), refused }));
     return { limits: [...this.#limits.values()], callers };
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reports } from "../../stores/journal.js";
 import type { Replica } from "./replica.js";
-import type { Report } from "./tally.js";
+import type { Traffic } from "./tally.js";
 
 const WATCH_MS = 8000;
 const RENEW_WITHIN_MS = 4000;
@@ -25,14 +25,14 @@ export class Watcher {
   }
 
   /** Waits for a second that it has not yet given. The first time, that takes about four. */
-  async next(): Promise<Report> {
+  async next(): Promise<Traffic> {
     const { journal } = this.#replica;
     await this.#keepWatching();
     const last = Math.max(this.#nextSecond, Math.floor((journal.nowMs() - DELIVERY_MS) / 1000) - 1);
     this.#nextSecond = last + 1;
     await sleep(Math.max(0, (last + 1) * 1000 + DELIVERY_MS - journal.nowMs()));
     const seconds = Array.from({ length: SECONDS_AVERAGED }, (_, back) => last - back);
-    return ratesOf((await this.#reports.read(seconds)) as Report[]);
+    return ratesOf((await this.#reports.read(seconds)) as Traffic[]);
   }
 
   async #keepWatching(): Promise<void> {
@@ -45,9 +45,9 @@ export class Watcher {
   }
 }
 
-function ratesOf(reports: readonly Report[]): Report {
-  const limits = new Map<string, Report["limits"][number]>();
-  const callers = new Map<string, Report["callers"][number]>();
+function ratesOf(reports: readonly Traffic[]): Traffic {
+  const limits = new Map<string, Traffic["limits"][number]>();
+  const callers = new Map<string, Traffic["callers"][number]>();
   for (const { limit, allowed, refused } of reports.flatMap((report) => report.limits)) {
     const sum = limits.get(limit) ?? { limit, allowed: 0, refused: 0 };
     sum.allowed += allowed / SECONDS_AVERAGED;

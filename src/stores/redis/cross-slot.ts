@@ -1,7 +1,7 @@
 import { append } from "../../append.js";
 import { Action, areSameCharges, type Charge, type Count, refuses, shareOf } from "../store.js";
 import { Check } from "./check.js";
-import { Claims, counterOf } from "./claims.js";
+import { counterOf, Reservations } from "./reservations.js";
 
 /** Sends one check whose keys are in one place. */
 export type Submit = (check: Check) => Promise<void>;
@@ -20,7 +20,7 @@ const MOST_LOOKS = 3;
 export class CrossSlot {
   readonly #placeOf: (charge: Charge) => string;
   readonly #submit: Submit;
-  readonly #claims = new Claims();
+  readonly #reservations = new Reservations();
   /** The looks that are not answered yet, by their first count. The items of a list share one. */
   readonly #looks = new Map<string, Check>();
 
@@ -33,58 +33,59 @@ export class CrossSlot {
     const places = new Map<string, Charge[]>();
     for (const charge of check.charges) append(places, this.#placeOf(charge), charge);
     const groups = [...places.values()];
-    const tally = new Tally(check);
-    if (check.action === Action.SPEND && groups.length > 1) await this.#lookAndSpend(tally, groups);
-    else await Promise.all(groups.map((group) => tally.note(group, this.#ask(check.action, group, check.calls))));
-    if (check.fault === undefined) check.counts = check.charges.map((charge) => tally.countOf(charge));
+    const findings = new Findings(check);
+    if (check.action === Action.SPEND && groups.length > 1) await this.#lookAndSpend(findings, groups);
+    else await Promise.all(groups.map((group) => findings.note(group, this.#ask(check.action, group, check.calls))));
+    if (check.fault === undefined) check.counts = check.charges.map((charge) => findings.countOf(charge));
   }
 
-  async #lookAndSpend(tally: Tally, groups: Charge[][]): Promise<void> {
-    const { check } = tally;
+  async #lookAndSpend(findings: Findings, groups: Charge[][]): Promise<void> {
+    const { check } = findings;
     for (let looks = 1; ; looks++) {
-      await Promise.all(groups.map((group) => tally.note(group, this.#look(group))));
+      await Promise.all(groups.map((group) => findings.note(group, this.#look(group))));
       if (check.fault !== undefined) return;
-      const calls = Math.min(check.calls, tally.roomIn(check.charges));
+      const calls = Math.min(check.calls, findings.roomIn(check.charges));
       const isContested = (charge: Charge) =>
-        !charge.shadow && tally.countOf(charge).remaining - this.#claims.permitsOn(charge) < calls * charge.cost;
+        !charge.shadow &&
+        findings.countOf(charge).remaining - this.#reservations.permitsOn(charge) < calls * charge.cost;
       const contested = check.charges.filter(isContested);
-      if (calls === 0) return this.#spend(tally, groups);
+      if (calls === 0) return this.#spend(findings, groups);
       if (contested.length === 0 || looks === MOST_LOOKS) {
-        return this.#claims.hold(check.charges, calls, this.#spend(tally, groups));
+        return this.#reservations.hold(check.charges, calls, this.#spend(findings, groups));
       }
-      await Promise.all(contested.map((charge) => this.#claims.ended(charge)));
+      await Promise.all(contested.map((charge) => this.#reservations.ended(charge)));
     }
   }
 
-  async #spend(tally: Tally, groups: Charge[][]): Promise<void> {
-    const { check } = tally;
+  async #spend(findings: Findings, groups: Charge[][]): Promise<void> {
+    const { check } = findings;
     let calls = check.calls;
-    for (const group of inOrder(groups, tally)) {
+    for (const group of inOrder(groups, findings)) {
       // A budget that had no room is asked even after a refusal, since going over it may have consequences.
-      if (calls === 0 && tally.roomIn(group) > 0) continue;
-      await tally.note(group, this.#ask(Action.SPEND, group, calls || 1));
+      if (calls === 0 && findings.roomIn(group) > 0) continue;
+      await findings.note(group, this.#ask(Action.SPEND, group, calls || 1));
       if (check.fault !== undefined) break;
-      for (const charge of group) if (!charge.shadow) calls = Math.min(calls, tally.countOf(charge).granted);
+      for (const charge of group) if (!charge.shadow) calls = Math.min(calls, findings.countOf(charge).granted);
     }
-    const givenBack = check.charges.map((charge) => this.#giveBack(tally, charge, check.fault ? 0 : calls));
+    const givenBack = check.charges.map((charge) => this.#giveBack(findings, charge, check.fault ? 0 : calls));
     // In an outage the caller has waited long enough.
     if (check.fault !== undefined) return;
     await Promise.all(givenBack);
-    if (calls > 0 && calls < check.calls) await Promise.all(groups.map((group) => this.#findWaits(tally, group)));
+    if (calls > 0 && calls < check.calls) await Promise.all(groups.map((group) => this.#findWaits(findings, group)));
   }
 
-  #giveBack(tally: Tally, charge: Charge, kept: number): Promise<void> | undefined {
-    const count = tally.countOf(charge);
+  #giveBack(findings: Findings, charge: Charge, kept: number): Promise<void> | undefined {
+    const count = findings.countOf(charge);
     if (count.granted <= kept) return;
-    tally.set(charge, shareOf(count, charge, 0, kept));
+    findings.set(charge, shareOf(count, charge, 0, kept));
     const cost = (count.granted - kept) * charge.cost;
     return this.#submit(new Check(Action.REFUND, [{ ...charge, cost, spentAt: count.spentAt }]));
   }
 
   /** A budget that was asked only for the calls that fitted elsewhere has not said how long the others must wait. */
-  async #findWaits(tally: Tally, group: Charge[]): Promise<void> {
+  async #findWaits(findings: Findings, group: Charge[]): Promise<void> {
     const silent = group.filter((charge) => {
-      const { waitUs, remaining } = tally.countOf(charge);
+      const { waitUs, remaining } = findings.countOf(charge);
       return waitUs === 0 && remaining < charge.cost;
     });
     if (silent.length === 0) return;
@@ -92,7 +93,7 @@ export class CrossSlot {
     await look.ready;
     for (const [index, { waitUs }] of look.counts.entries()) {
       const charge = silent[index] as Charge;
-      tally.set(charge, { ...tally.countOf(charge), waitUs });
+      findings.set(charge, { ...findings.countOf(charge), waitUs });
     }
   }
 
@@ -114,16 +115,16 @@ export class CrossSlot {
 }
 
 /** First the groups that lack room for all the calls, then those that fewest callers share, then the fullest. */
-function inOrder(groups: Charge[][], tally: Tally): Charge[][] {
-  const fitting = (group: Charge[]) => Math.min(tally.check.calls, tally.roomIn(group));
+function inOrder(groups: Charge[][], findings: Findings): Charge[][] {
+  const fitting = (group: Charge[]) => Math.min(findings.check.calls, findings.roomIn(group));
   const breadth = ([charge]: Charge[]) => Number(charge?.callerId === "") + Number(charge?.counterId === "");
   return groups.toSorted(
-    (a, b) => fitting(a) - fitting(b) || breadth(a) - breadth(b) || tally.roomIn(a) - tally.roomIn(b),
+    (a, b) => fitting(a) - fitting(b) || breadth(a) - breadth(b) || findings.roomIn(a) - findings.roomIn(b),
   );
 }
 
 /** The latest that Redis has said of each charge of a check. */
-class Tally {
+class Findings {
   readonly #counts = new Map<Charge, Count>();
 
   constructor(readonly check: Check) {}

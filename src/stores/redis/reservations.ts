@@ -1,25 +1,25 @@
 import type { Charge } from "../store.js";
 
-interface Claim {
+interface Reservation {
   readonly permits: number;
   /** Resolves when all who have had a part in it so far are done. */
   readonly ended: Promise<unknown>;
 }
 
 /** The permits that this process's checks across slots are about to take. */
-export class Claims {
-  readonly #byCounter = new Map<string, Claim>();
+export class Reservations {
+  readonly #byCounter = new Map<string, Reservation>();
 
   permitsOn(charge: Charge): number {
     return this.#byCounter.get(counterOf(charge))?.permits ?? 0;
   }
 
-  /** Resolves when the claims that are now on the charge's count have ended. */
+  /** Resolves when the reservations that are now on the charge's count have ended. */
   ended(charge: Charge): Promise<unknown> | undefined {
     return this.#byCounter.get(counterOf(charge))?.ended;
   }
 
-  /** Claims the cost of so many calls, until `spending` resolves. */
+  /** Reserves the cost of so many calls, until `spending` resolves. */
   hold(charges: readonly Charge[], calls: number, spending: Promise<void>): Promise<void> {
     const ended = spending.then(() => {
       for (const charge of charges) this.#release(counterOf(charge), calls * charge.cost);
@@ -33,9 +33,9 @@ export class Claims {
   }
 
   #release(counter: string, permits: number): void {
-    const claim = this.#byCounter.get(counter);
-    if (claim === undefined || claim.permits <= permits) this.#byCounter.delete(counter);
-    else this.#byCounter.set(counter, { permits: claim.permits - permits, ended: claim.ended });
+    const reservation = this.#byCounter.get(counter);
+    if (reservation === undefined || reservation.permits <= permits) this.#byCounter.delete(counter);
+    else this.#byCounter.set(counter, { permits: reservation.permits - permits, ended: reservation.ended });
   }
 }
 
