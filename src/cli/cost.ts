@@ -4,7 +4,6 @@ import {
   concatAST,
   type DocumentNode,
   GraphQLSchema,
-  getVariableValues,
   Kind,
   NoUnusedFragmentsRule,
   parse,
@@ -14,7 +13,7 @@ import {
   type VariableDefinitionNode,
   validate,
 } from "graphql";
-import { coerced } from "../graphql/operation-limits.js";
+import { coerceVariables, fragmentsOf, valuesOf } from "../graphql/execution.js";
 import type { Pricer, PriceTree } from "../graphql/price/pricer.js";
 import { pricerFor } from "../graphql/read-limits.js";
 import { type Problem, SetupError } from "../setup-error.js";
@@ -75,23 +74,21 @@ function readOperations(patterns: readonly string[], schema: GraphQLSchema): Doc
 }
 
 function explainAll(
-  { definitions }: DocumentNode,
+  document: DocumentNode,
   schema: GraphQLSchema,
   pricer: Pricer,
   given: Record<string, unknown>,
 ): PriceTree[] {
-  const fragments = Object.fromEntries(
-    definitions.filter((node) => node.kind === Kind.FRAGMENT_DEFINITION).map((node) => [node.name.value, node]),
-  );
-  const operations = definitions.filter((node) => node.kind === Kind.OPERATION_DEFINITION);
+  const fragments = fragmentsOf(document);
+  const operations = document.definitions.filter((node) => node.kind === Kind.OPERATION_DEFINITION);
   if (operations.length === 0) throw new Error("The files hold no operation.");
   return operations.map((operation) => {
     const wanted = operation.variableDefinitions?.filter(
       (node) => node.variable.name.value in given || mayBearOnPrice(node),
     );
-    const result = getVariableValues(schema, wanted ?? [], given);
-    if (result.errors !== undefined) throw new Error(`--variables: ${result.errors[0]?.message}`);
-    return pricer.explain(operation, fragments, result.coerced ?? coerced(Object(result).variableValues));
+    const { variables, error } = coerceVariables(schema, wanted ?? [], given);
+    if (error !== undefined) throw new Error(`--variables: ${error.message}`);
+    return pricer.explain(operation, fragments, valuesOf(variables));
   });
 }
 

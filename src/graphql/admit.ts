@@ -1,16 +1,9 @@
 // How a plugin charges an operation before it runs, so that a refusal is one error and introspection pays too.
 import { collectFields } from "@graphql-tools/utils";
-import {
-  type ExecutionArgs,
-  type FragmentDefinitionNode,
-  GraphQLError,
-  type GraphQLSchema,
-  getOperationAST,
-  getVariableValues,
-  Kind,
-} from "graphql";
+import { type ExecutionArgs, GraphQLError, type GraphQLSchema, getOperationAST } from "graphql";
+import { coerceVariables, type Execution, fragmentsOf } from "./execution.js";
 import { Operation, openedOperation } from "./operation.js";
-import { type Execution, type OperationLimits, OperationRequest, type Refused } from "./operation-limits.js";
+import { type OperationLimits, OperationRequest, type Refused } from "./operation-limits.js";
 import { extensionsOf } from "./refusal-error.js";
 import { meantForClient } from "./refuse.js";
 
@@ -44,15 +37,9 @@ function executionOf(
 ): Execution | undefined {
   const operation = getOperationAST(document, operationName);
   if (operation == null) return undefined;
-  const fragments: Record<string, FragmentDefinitionNode> = Object.create(null);
-  for (const node of document.definitions)
-    if (node.kind === Kind.FRAGMENT_DEFINITION) fragments[node.name.value] = node;
-  const definitions = operation.variableDefinitions ?? [];
-  if (!coerces || definitions.length === 0) return { operation, fragments, variableValues: {} };
-  const result = getVariableValues(schema, definitions, variableValues ?? {}, { maxErrors: 1 });
-  // graphql 17 has another name for them.
-  const values = result.coerced ?? (result as { variableValues?: Execution["variableValues"] }).variableValues;
-  return values && { operation, fragments, variableValues: values };
+  const definitions = coerces ? (operation.variableDefinitions ?? []) : [];
+  const { variables } = coerceVariables(schema, definitions, variableValues ?? {});
+  return variables && { operation, fragments: fragmentsOf(document), variableValues: variables };
 }
 
 /** As "Type.field", leaving out introspection. */

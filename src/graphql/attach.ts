@@ -1,5 +1,6 @@
 // Puts guards on a field so that they stay there, whatever is later done to the field in place.
-import { type GraphQLField, type GraphQLObjectType, getArgumentValues, versionInfo } from "graphql";
+import { type GraphQLField, type GraphQLObjectType, getArgumentValues } from "graphql";
+import { variablesFrom } from "./execution.js";
 import type { Guard, Resolver } from "./guard.js";
 
 export type Field = GraphQLField<unknown, unknown>;
@@ -43,7 +44,9 @@ export function attachSubscriptionGuard(type: GraphQLObjectType, field: Field, g
     openOperations.set(info.operation, { rootValue: source });
     // graphql-jit passes the variables in place of the arguments.
     const args =
-      given === info.variableValues ? getArgumentValues(field, info.fieldNodes[0] as never, asVariables(given)) : given;
+      given === info.variableValues
+        ? getArgumentValues(field, info.fieldNodes[0] as never, variablesFrom(given))
+        : given;
     return guard.enter((...all) => subscribe(all[0], given, all[2], all[3]), source, args, context, info);
   };
   const aroundResolve: Wrap = (guard, resolve) => (source, args, context, info) => {
@@ -118,9 +121,4 @@ function withSlots(field: Field, slots: { resolve: Slot; subscribe?: Slot }): Fi
     Object.defineProperty(copy, entry, ACCESSORS[entry]);
   }
   return copy;
-}
-
-/** graphql 17 wants the values of variables in a wrapper, which graphql-jit does not make. */
-function asVariables(coerced: unknown): never {
-  return (versionInfo.major < 17 ? coerced : { coerced, sources: {} }) as never;
 }

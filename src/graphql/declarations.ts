@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { type DirectiveDefinitionNode, type GraphQLSchema, type Location, valueFromASTUntyped } from "graphql";
+import { type DirectiveDefinitionNode, type GraphQLSchema, valueFromASTUntyped } from "graphql";
 import { directiveDefaults } from "../generated/directives.js";
 import { fold, type LimitConfig } from "../limits/limit.js";
 import { type DirectiveName, readConfig, type ScopeNames } from "../limits/validate.js";
 import { type Problem, show } from "../setup-error.js";
-import type { Use } from "./directives.js";
+import { problemAt, type Use } from "./directives.js";
 
 /** One use of a directive. */
 export interface Declaration {
@@ -73,8 +73,4 @@ function defaultsOf({ arguments: args = [] }: DirectiveDefinitionNode): Record<s
   return Object.fromEntries(
     args.map((arg) => [arg.name.value, arg.defaultValue && valueFromASTUntyped(arg.defaultValue)]),
   );
-}
-
-function problemAt(where: string, message: string, loc: Location | undefined): Problem {
-  return loc?.source ? { where, message, file: loc.source.name, line: loc.startToken.line } : { where, message };
 }

@@ -1,4 +1,5 @@
 import { type ConstDirectiveNode, type Location, valueFromASTUntyped } from "graphql";
+import type { Problem } from "../setup-error.js";
 
 interface WithDirectives {
   readonly directives?: readonly ConstDirectiveNode[] | undefined;
@@ -53,4 +54,8 @@ function liesOutside(part: Location | undefined, whole: Location | undefined): b
 export function usesIn(directives: unknown): Use[] {
   if (Array.isArray(directives)) return directives.map((use) => ({ name: String(use?.name), args: use?.args }));
   return Object.entries(directives ?? {}).flatMap(([name, all]) => [all].flat().map((args) => ({ name, args })));
+}
+
+export function problemAt(where: string, message: string, loc: Location | undefined): Problem {
+  return loc?.source ? { where, message, file: loc.source.name, line: loc.startToken.line } : { where, message };
 }

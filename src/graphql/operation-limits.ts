@@ -1,9 +1,9 @@
-import { type GraphQLResolveInfo, versionInfo } from "graphql";
 import { ChargeError, type Refusal } from "../engine/refusal.js";
 import type { Request } from "../engine/request.js";
 import type { Verdict } from "../engine/verdict.js";
 import type { Limit } from "../limits/limit.js";
 import { after } from "../promises.js";
+import { type Execution, valuesOf } from "./execution.js";
 import type { FieldCall, GuardSetup } from "./guard.js";
 import { needsUser } from "./late-user.js";
 import type { Operation } from "./operation.js";
@@ -12,9 +12,6 @@ import type { SchemaLimits } from "./read-limits.js";
 
 /** Where the user is found late, the limits that need one are a second step. Elsewhere the first has them all. */
 export type Step = "first" | "second" | "both";
-
-/** What is priced: the part of `info` that a plugin can make too. */
-export type Execution = Pick<GraphQLResolveInfo, "operation" | "fragments" | "variableValues">;
 
 export interface Refused {
   readonly refusal: Refusal;
@@ -53,17 +50,12 @@ export class OperationRequest implements Request {
   get price(): number {
     const { operation, fragments, variableValues } = this.execution;
     try {
-      this.knownPrice ??= this.#pricer?.price(operation, fragments, coerced(variableValues)) ?? 1;
+      this.knownPrice ??= this.#pricer?.price(operation, fragments, valuesOf(variableValues)) ?? 1;
       return this.knownPrice;
     } catch (error) {
       throw error instanceof BadSize ? new ChargeError("BAD_USER_INPUT", error.message) : error;
     }
   }
-}
-
-/** graphql 17 keeps the values beside their sources. */
-export function coerced(variables: Record<string, unknown>): Record<string, unknown> {
-  return versionInfo.major >= 17 && "sources" in variables ? (variables.coerced as Record<string, unknown>) : variables;
 }
 
 /** A schema's limits on whole operations. They are charged once, however many root fields ask. */

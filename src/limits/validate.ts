@@ -13,7 +13,7 @@ import { capacityOf, findName, fold, type LimitConfig } from "./limit.js";
 
 export type DirectiveName = LimitConfig["directive"];
 
-const MAX_SECONDS = 366 * 24 * 3600;
+export const MAX_SECONDS = 366 * 24 * 3600;
 
 export const outagePolicy = oneOf<RateLimitOutage>("DENY", "LOCAL", "ALLOW");
 export const permitCount = wholeNumber(0, MAX_PERMITS);

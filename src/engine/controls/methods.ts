@@ -1,7 +1,7 @@
 // set, unset, block, unblock and controls: what they are given, checked and made into entries.
 import type { Limit } from "../../limits/limit.js";
 import type { Named } from "../../limits/registry.js";
-import { burstSize, permitCount } from "../../limits/validate.js";
+import { burstSize, MAX_SECONDS, permitCount } from "../../limits/validate.js";
 import { show } from "../../setup-error.js";
 import type { Engine } from "../engine.js";
 import { addressIdentity, type Identity, idIdentity } from "../identity.js";
@@ -9,8 +9,6 @@ import { storeUnavailable } from "../refusal.js";
 import { type Caller, checkedCaller } from "../request.js";
 import { type Block, type LimitChange, type Setting, type Subject, shownId } from "./entry.js";
 import { TooManyControls } from "./replica.js";
-
-const MAX_SECONDS = 366 * 86_400;
 
 /** Whom a control is for. */
 export type ControlledCaller = Pick<Caller, "user" | "ip" | "scopes">;

@@ -3,17 +3,15 @@ import {
   type GraphQLField,
   type GraphQLNamedType,
   type GraphQLSchema,
-  type GraphQLType,
   getNamedType,
-  getNullableType,
   isAbstractType,
   isInputObjectType,
   isInterfaceType,
-  isListType,
   isObjectType,
 } from "graphql";
 import { type Complain, type Problem, SetupError, show } from "../../setup-error.js";
-import { type AddedUses, type Annotated, usesOn } from "../directives.js";
+import { type AddedUses, type Annotated, problemAt, usesOn } from "../directives.js";
+import { listDepth } from "../list-depth.js";
 import { namesOf } from "./directive-names.js";
 import { defaultOf, findSlicingArgument } from "./slicing.js";
 
@@ -86,11 +84,7 @@ class DirectiveReader<T> {
       const where = `${owner} @${name}`;
       const complain = (message: string) => {
         if (this.#problems.some((other) => other.where === where && other.message === message)) return;
-        this.#problems.push({
-          where,
-          message,
-          ...(loc?.source && { file: loc.source.name, line: loc.startToken.line }),
-        });
+        this.#problems.push(problemAt(where, message, loc));
       };
       const defaults = this.#schema.getDirective(name)?.args.map((arg) => [arg.name, defaultOf(arg)]) ?? [];
       const value = parse({ ...Object.fromEntries(defaults), ...Object(args) }, complain);
@@ -157,10 +151,4 @@ export function listsOf(schema: GraphQLSchema, type: GraphQLNamedType): string[]
     isObjectType(owner) || isInterfaceType(owner) ? Object.values(owner.getFields()) : [],
   );
   return [...new Set(fields.filter((field) => listDepth(field.type) > 0).map((field) => field.name))];
-}
-
-/** 0 for `T`, 1 for `[T]`, 2 for `[[T]]`. */
-export function listDepth(type: GraphQLType): number {
-  const nullable = getNullableType(type);
-  return isListType(nullable) ? 1 + listDepth(nullable.ofType) : 0;
 }

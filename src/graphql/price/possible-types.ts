@@ -7,6 +7,7 @@ import {
   isInterfaceType,
   isObjectType,
 } from "graphql";
+import { append } from "../../append.js";
 import { memoize } from "../../memoize.js";
 import type { FieldRule, PriceList } from "./price-list.js";
 
@@ -100,11 +101,6 @@ function fingerprint(rule: FieldRule | undefined): string {
 
 function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): T[][] {
   const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
+  for (const item of items) append(groups, keyOf(item), item);
   return [...groups.values()];
 }

@@ -9,7 +9,8 @@ import {
   isObjectType,
 } from "graphql";
 import type { AddedUses, Annotated } from "../directives.js";
-import { type Annotations, type Field, type ListSize, listDepth, listsOf, readAnnotations } from "./annotations.js";
+import { listDepth } from "../list-depth.js";
+import { type Annotations, type Field, type ListSize, listsOf, readAnnotations } from "./annotations.js";
 import { type PricedFields, type PricedInput, pricedInputTypes } from "./input-cost.js";
 import { findSlicingArgument, type SlicingArgument } from "./slicing.js";
 
