@@ -145,6 +145,18 @@ onBothStores((store) => {
       expect(await isFree()).toBe(true);
     });
 
+    test("lapses for a stream whose client has gone, though the server still waits for an event", async () => {
+      const { schema, isFree } = ticker();
+      const client = new AbortController();
+      const contextValue = { ...ann, request: new Request("http://api/", { signal: client.signal }) };
+      const stream = await subscribe({ schema, document: parse("subscription { tick }"), contextValue });
+      stream.next();
+      expect(await isFree()).toBe(false);
+      client.abort();
+      await until(isFree, 5000);
+      await stream.return();
+    });
+
     test.each([0, 1, 4])("frees on Yoga when the client leaves %d ms before its subscription opens", async (ms) => {
       const [begun, left] = [latch(), latch()];
       const { schema, isFree } = ticker(

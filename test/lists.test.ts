@@ -1,7 +1,7 @@
 // On Redis a list pays for its items in one check. The memory store charges item by item, and is the model.
 import DataLoader from "dataloader";
 import fc from "fast-check";
-import { defaultFieldResolver, parse } from "graphql";
+import { defaultFieldResolver, execute, parse } from "graphql";
 import { compileQuery } from "graphql-jit";
 import { ann, api, LIMITED, limiterWith, schemaOf, sharedRedis } from "./support/api.js";
 import { post, servers } from "./support/http.js";
@@ -76,6 +76,7 @@ test("counts, refusals and decisions are those of charging item by item", async 
 }, 120_000);
 
 describe("a list of 50", () => {
+  const checksOf = (limiter) => jest.spyOn(limiter[Symbol.for("graphql-throttle.enforcer")].engine, "check").mock.calls;
   const sdl = `interface Node { n: Int } type Item implements Node { id: ID!, n: Int @rateLimit(permits: 80) } type Edge { node: Item }
     type Query { items: [Item], strict: [Item!], nodes: [Node], edges: [Edge] }`;
   async function listed(n = defaultFieldResolver, change = (items) => items) {
@@ -91,11 +92,59 @@ describe("a list of 50", () => {
     async (selection) => {
       const n = jest.fn();
       const { run, limiter } = await listed(n);
-      const check = jest.spyOn(limiter[Symbol.for("graphql-throttle.enforcer")].engine, "check");
+      const checks = checksOf(limiter);
       await run(`{ ${selection} }`);
-      expect([check.mock.calls.length, n.mock.calls.length, await left(limiter, "Item.n")]).toEqual([0, 50, [30]]);
+      expect([checks.length, n.mock.calls.length, await left(limiter, "Item.n")]).toEqual([0, 50, [30]]);
     },
   );
+
+  test.each([
+    ["no control", () => {}, 0, 30],
+    ["a block on somebody else", (limiter) => limiter.block({ user: "bob" }, { seconds: 60 }), 0, 30],
+    ["a lower limit", (limiter) => limiter.set("Item.n", { permits: 20 }, { seconds: 60 }), 30, 0],
+    ["a block on its caller", (limiter) => limiter.block({ user: "ann" }, { seconds: 60 }), 50, 80],
+  ])("as the first call of a process, it obeys %s", async (name, control, refused, remaining) => {
+    const options = { store: redis.url, timeoutMs: 5000, prefix: name.replaceAll(" ", "-") };
+    const [operator, fresh] = [0, 1].map(() => api(sdl, options, { Query: { items: () => Array(50).fill({ n: 1 }) } }));
+    await control(operator.limiter);
+    const checks = checksOf(fresh.limiter);
+    const { errors = [] } = await fresh.run("{ items { n } }");
+    expect([errors.length, await left(fresh.limiter, "Item.n")]).toEqual([refused, [remaining]]);
+    if (refused < 50) expect(checks).toHaveLength(0);
+  });
+
+  test("a document that is run again pays for what its variables select this time", async () => {
+    const { schema, limiter } = await listed();
+    const document = parse("query($both: Boolean!) { items { n m: n @include(if: $both) } }");
+    const checks = checksOf(limiter);
+    const runWith = async (both, userId) => {
+      const { errors = [] } = await execute({ schema, document, variableValues: { both }, contextValue: { userId } });
+      return [errors.length, (await limiter.peek("Item.n", { user: userId }))[0].remaining];
+    };
+    expect([await runWith(false, 1), await runWith(true, 2), await runWith(false, 3), checks.length]).toEqual([
+      [0, 30],
+      [20, 0],
+      [0, 30],
+      0,
+    ]);
+  });
+
+  test("a fragment's list pays for what is merged with it in each place", async () => {
+    const items = () => Array(10).fill({ n: 1 });
+    const nested = `${sdl} extend type Query { self: Query }`;
+    const { run, limiter } = api(nested, { store: redis.url, timeoutMs: 5000 }, { Query: { items, self: () => ({}) } });
+    const checks = checksOf(limiter);
+    await run("{ a: self { ...F items { m: n } } b: self { ...F } } fragment F on Query { items { n } }");
+    expect([checks.length, await left(limiter, "Item.n")]).toEqual([0, [50]]);
+  });
+
+  test("a getter on an edge runs once", async () => {
+    const read = jest.fn(() => ({ n: 1 }));
+    const edges = () => Array.from({ length: 50 }, () => Object.defineProperty({}, "node", { get: read }));
+    const { run, limiter } = api(sdl, { store: redis.url, timeoutMs: 5000 }, { Query: { edges } });
+    await run("{ edges { node { n } } }");
+    expect([read.mock.calls.length, await left(limiter, "Item.n")]).toEqual([50, [30]]);
+  });
 
   test("a DataLoader under it makes one batch", async () => {
     const load = jest.fn(async (ids) => ids);

@@ -1,4 +1,5 @@
 import { type Limit, OPERATION } from "../limits/limit.js";
+import { after } from "../promises.js";
 import type { Journal } from "../stores/journal.js";
 import { Action, type Answer, areSameCharges, type Charge, type Store } from "../stores/store.js";
 import { type Bill, billFor, type Failure } from "./bill.js";
@@ -10,10 +11,10 @@ import type { Eventually, Hooks } from "./hooks.js";
 import type { Log } from "./log.js";
 import type { NewValues } from "./new-values.js";
 import type { OutagePolicy } from "./outage.js";
-import { groupBills, type Prepaid } from "./prepaid.js";
+import { askAll, groupBills, type Prepaid } from "./prepaid.js";
 import { blocked, ChargeError, notCharged, storeUnavailable } from "./refusal.js";
 import type { Request } from "./request.js";
-import { refusalFor, Verdict } from "./verdict.js";
+import { Verdict } from "./verdict.js";
 
 /** Carries on with a request once it has its verdict. */
 export type Next<R extends Request, T> = (verdict: Verdict, request: R) => T;
@@ -118,11 +119,11 @@ export class Engine {
     return this.#check(limits, request, next);
   }
 
-  /** The request's charges, if making them is all that there is to do and can be undone, which a ban cannot. */
+  /** The request's charges, if making them is all that there is to do and can be undone. */
   #undoableCharges(limits: readonly Limit[], request: Request): readonly LimitCharge[] {
     const bill = this.controls.blockOn(request) ? undefined : billFor(limits, request, this.hooks, this.controls);
     if (bill === undefined || bill instanceof Promise || bill.failures !== undefined) return [];
-    return bill.charges.some((charge: Charge) => charge.bansUs !== undefined) ? [] : bill.charges;
+    return canBeUndone(bill.charges) ? bill.charges : [];
   }
 
   #refuseBlocked(block: Block, limits: readonly Limit[], request: Request): Verdict {
@@ -131,9 +132,28 @@ export class Engine {
     return new Verdict(refusal, [], [], undefined);
   }
 
-  /** Readies the orders to be charged ahead: one Prepaid for each. Undefined if the calls have to be checked one by one. */
-  group(orders: readonly Order[]): Eventually<Prepaid[] | undefined> {
-    if (!this.controls.areFresh) return undefined;
+  /**
+   * Charges the orders ahead, and then gives `onPaid` the Prepaid of each one that owes anything. It does neither if the
+   * calls have to be checked one by one.
+   */
+  prepay(orders: readonly Order[], onPaid: (prepaid: Prepaid, index: number) => void): Promise<void> | undefined {
+    const groups = this.#group(orders);
+    if (groups instanceof Promise) return groups.then(() => this.prepay(orders, onPaid));
+    const { version } = this.controls.replica;
+    const isStale = !this.controls.areFresh;
+    if (groups === undefined || (isStale && !groups.every(({ charges }) => canBeUndone(charges)))) return undefined;
+    const answered = askAll(groups);
+    return after(isStale ? Promise.all([answered, this.controls.catchUp()]) : answered, () => {
+      if (isStale && version !== this.controls.replica.version) {
+        for (const prepaid of groups) prepaid.giveBackRest();
+        return this.prepay(orders, onPaid);
+      }
+      for (const [index, prepaid] of groups.entries()) if (prepaid.charges.length > 0) onPaid(prepaid, index);
+      return undefined;
+    });
+  }
+
+  #group(orders: readonly Order[]): Eventually<Prepaid[] | undefined> {
     const bills: (readonly LimitCharge[])[] = [];
     for (const { limits, request } of orders) {
       const block = this.controls.blockOn(request);
@@ -150,7 +170,9 @@ export class Engine {
 
   /** The verdict for the next of the calls that were charged ahead. */
   redeem(prepaid: Prepaid, request: Request): Verdict {
-    return this.#decide(prepaid.charges, prepaid.take(), request, prepaid.askedAtMs);
+    const { charges, fault, askedAtMs } = prepaid;
+    if (fault !== undefined) return this.#decideInOutage(charges, fault, request, askedAtMs);
+    return this.#conclude(prepaid.take(), request, askedAtMs);
   }
 
   /** What the request would be charged. */
@@ -197,18 +219,28 @@ export class Engine {
   }
 
   #decide(charges: readonly LimitCharge[], answer: Answer, request: Request, askedAtMs: number | undefined): Verdict {
-    const { fault, counts } = answer;
-    if (fault !== undefined) {
-      const { policy, verdict: byPolicy } = this.#outage.decide(charges);
-      const verdict = this.#newValues.review(byPolicy);
-      this.log.storeFailed(fault);
-      this.decisions.outage(verdict, request, askedAtMs, fault, policy);
-      return verdict;
-    }
-    const verdict = this.#newValues.review(new Verdict(refusalFor(charges, counts), charges, counts, this.#store));
+    if (answer.fault !== undefined) return this.#decideInOutage(charges, answer.fault, request, askedAtMs);
+    return this.#conclude(Verdict.of(charges, answer.counts, this.#store), request, askedAtMs);
+  }
+
+  #decideInOutage(charges: readonly LimitCharge[], fault: Error, request: Request, askedAtMs: number | undefined) {
+    const { policy, verdict: byPolicy } = this.#outage.decide(charges);
+    const verdict = this.#newValues.review(byPolicy);
+    this.log.storeFailed(fault);
+    this.decisions.outage(verdict, request, askedAtMs, fault, policy);
+    return verdict;
+  }
+
+  #conclude(counted: Verdict, request: Request, askedAtMs: number | undefined): Verdict {
+    const verdict = this.#newValues.review(counted);
     // A refusal may come from this process's memory of an earlier one, which says nothing of the store.
     if (verdict.refusal === undefined) this.log.storeAnswered();
     if (this.decisions.hasListeners) this.decisions.counted(verdict, request, askedAtMs);
     return verdict;
   }
+}
+
+/** A ban cannot. */
+function canBeUndone(charges: readonly Charge[]): boolean {
+  return charges.every(({ bansUs }) => bansUs === undefined);
 }

@@ -13,10 +13,11 @@ export class Lease {
   #state: "kept" | "lapsing" | "ended" = "kept";
 
   constructor(verdict: Verdict, isInUse: () => boolean) {
-    const windowsUs = verdict.charges.flatMap(({ budget }) => (budget.leased ? budget.windowUs : []));
+    let shortestUs = Infinity;
+    for (const { budget } of verdict.charges) if (budget.leased) shortestUs = Math.min(shortestUs, budget.windowUs);
     this.#verdict = verdict;
     this.#isInUse = isInUse;
-    this.#everyMs = windowsUs.length > 0 ? Math.min(LONGEST_INTERVAL_MS, Math.min(...windowsUs) / 3000) : undefined;
+    this.#everyMs = shortestUs < Infinity ? Math.min(LONGEST_INTERVAL_MS, Math.floor(shortestUs / 3000)) : undefined;
     this.#start();
   }
 

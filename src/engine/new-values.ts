@@ -17,23 +17,17 @@ export class NewValues {
 
   /** The verdict as it is, or the one that takes its place. */
   review(verdict: Verdict): Verdict {
-    if (verdict.refusal !== undefined || !verdict.charges.some(hasOpener)) return verdict;
+    return verdict.refusal === undefined && verdict.charges.some(hasOpener) ? this.#review(verdict) : verdict;
+  }
+
+  #review(verdict: Verdict): Verdict {
     for (const usage of verdict.usages) {
       const waitUs = opensCount(usage) ? this.#tally(usage) : 0;
       if (waitUs === 0) continue;
       const { charge } = usage;
       void verdict.giveBack((other) => other === charge || !charge.shadow);
       if (charge.shadow) continue;
-      const counts = verdict.usages.map((other): Count => {
-        const remaining = other.charge === charge ? 0 : other.count.remaining;
-        return {
-          ...other.count,
-          granted: 0,
-          spentAt: UNSPENT,
-          remaining,
-          waitUs: other.charge === charge ? waitUs : 0,
-        };
-      });
+      const counts = verdict.usages.map((other) => unpaid(other.count, other.charge === charge ? waitUs : 0));
       return verdict.overruled(this.#refusal(usage, waitUs), counts);
     }
     return verdict;
@@ -61,6 +55,11 @@ export class NewValues {
     const message = `Too many different values: maxValues allows ${this.maxValues} new ones in a window. ${seeErrors("too-many-different-values")}`;
     return { code: "RATE_LIMITED", limit: charge.limit.summary.name, retryAfterMs: Math.ceil(waitUs / 1000), message };
   }
+}
+
+/** The count of a call that is refused after all. Only the budget that refuses it has a wait. */
+function unpaid(count: Count, waitUs: number): Count {
+  return { ...count, granted: 0, spentAt: UNSPENT, remaining: waitUs > 0 ? 0 : count.remaining, waitUs };
 }
 
 function hasOpener({ opener }: LimitCharge): boolean {

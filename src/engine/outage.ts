@@ -2,7 +2,7 @@ import type { RateLimitOutage } from "../generated/directives.js";
 import { Action, type Store } from "../stores/store.js";
 import type { LimitCharge } from "./charge.js";
 import { overLimit, unavailable } from "./refusal.js";
-import { refusalFor, Verdict } from "./verdict.js";
+import { Verdict } from "./verdict.js";
 
 const STRICTNESS: Record<RateLimitOutage, number> = { ALLOW: 0, LOCAL: 1, DENY: 2 };
 
@@ -21,11 +21,11 @@ export class OutagePolicy {
     const [strictest] = enforced.toSorted((a, b) => STRICTNESS[policyOf(b)] - STRICTNESS[policyOf(a)]);
     const policy = strictest === undefined ? "ALLOW" : policyOf(strictest);
 
-    // An outage bans nobody.
-    const withoutBans = () => charges.map((charge) => ({ ...charge, bansUs: undefined }));
-    const answer = policy === "LOCAL" ? this.local?.run(Action.SPEND, withoutBans()) : undefined;
-    if (answer !== undefined && answer.fault === undefined) {
-      return { policy, verdict: new Verdict(refusalFor(charges, answer.counts), charges, answer.counts, this.local) };
+    if (policy === "LOCAL" && this.local !== undefined) {
+      // An outage bans nobody.
+      const withoutBans = charges.map((charge) => ({ ...charge, bansUs: undefined }));
+      const { fault, counts } = this.local.run(Action.SPEND, withoutBans);
+      if (fault === undefined) return { policy, verdict: Verdict.of(charges, counts, this.local) };
     }
     // It takes no store to know that a cost is above its budget.
     const tooDear = enforced.find((charge) => charge.cost > charge.capacity);

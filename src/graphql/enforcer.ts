@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { getRootTypes, mapSchema } from "@graphql-tools/utils";
+import { getRootTypes } from "@graphql-tools/utils";
 import type { GraphQLObjectType, GraphQLSchema } from "graphql";
 import type { Engine } from "../engine/engine.js";
 import type { Limit } from "../limits/limit.js";
 import type { Registry } from "../limits/registry.js";
 import { type Problem, SetupError } from "../setup-error.js";
 import { attachGuard, attachSubscriptionGuard, type Field, guardsOf, markGuarded } from "./attach.js";
+import { copyOf } from "./copy-schema.js";
 import { Guard, type GuardSetup, type Resolver } from "./guard.js";
 import { listGuardsFor } from "./lists/list-guard.js";
 import { OperationLimits } from "./operation-limits.js";
@@ -43,7 +44,7 @@ export class Enforcer implements GuardSetup {
     const schema = copyOf(original);
     const operationLimits = new OperationLimits(this, read);
     const roots = gatedRoots(schema, read);
-    const lists = listGuardsFor(schema, [...read.fields.keys()], paysAhead, this.fieldResolver);
+    const lists = listGuardsFor(schema, [...read.fields.keys()], paysAhead, this);
     for (const coordinate of new Set([...read.fields.keys(), ...roots, ...lists.keys()])) {
       const { type, field, entry } = locate(schema, coordinate);
       const limits = notDelegated(read.fields.get(coordinate) ?? [], field, entry);
@@ -122,14 +123,4 @@ function locate(schema: GraphQLSchema, coordinate: string) {
   const type = schema.getType(coordinate.slice(0, dot)) as GraphQLObjectType;
   const field = type.getFields()[coordinate.slice(dot + 1)] as Field;
   return { type, field, entry: type === schema.getSubscriptionType() ? "subscribe" : "resolve" } as const;
-}
-
-/** mapSchema keeps only what graphql knows of a type, and Mercurius's federation adds `resolveReference`. */
-function copyOf(schema: GraphQLSchema): GraphQLSchema {
-  const copy = mapSchema(schema);
-  for (const type of Object.values(schema.getTypeMap())) {
-    if ("resolveReference" in type)
-      Object.assign(copy.getType(type.name) ?? {}, { resolveReference: type.resolveReference });
-  }
-  return copy;
 }

@@ -12,9 +12,22 @@ import { runAndSettle } from "./settle.js";
 
 export type Resolver = GraphQLFieldResolver<unknown, unknown, Arguments>;
 
-/** Where a guard leaves the call that it let through. Shared by the ESM and CJS builds. */
-const CALL = Symbol.for("graphql-throttle.call");
-type Info = GraphQLResolveInfo & { [CALL]?: FieldCall };
+/** Where a guard leaves its receipt. Shared by the ESM and CJS builds. */
+const RECEIPT = Symbol.for("graphql-throttle.receipt");
+type Info = GraphQLResolveInfo & { [RECEIPT]?: Receipt };
+
+/**
+ * Says that a guard has let a call through. It holds little, and not the call itself: V8 may make every `info` in the
+ * old space, where it keeps all that it holds long after the call.
+ */
+class Receipt {
+  /** `outer` is from an earlier guard on the same call. */
+  constructor(
+    readonly guard: Guard,
+    readonly verdict: Verdict | undefined,
+    readonly outer: Receipt | undefined,
+  ) {}
+}
 
 /** What the guards of one limiter share. */
 export interface GuardSetup {
@@ -30,8 +43,8 @@ export class FieldCall implements Request {
   /** The executor has been given a promise, and has gone on to other fields. */
   waits = false;
   isRefused = false;
-  /** The same call, as an earlier guard saw it. */
-  readonly outer: FieldCall | undefined;
+  /** What the guard is to throw. */
+  error: Error | undefined = undefined;
 
   constructor(
     readonly guard: Guard,
@@ -40,9 +53,7 @@ export class FieldCall implements Request {
     readonly args: Arguments,
     readonly context: unknown,
     readonly info: Info,
-  ) {
-    this.outer = info[CALL];
-  }
+  ) {}
 
   get field(): string {
     return this.guard.field;
@@ -52,14 +63,23 @@ export class FieldCall implements Request {
     return operationOf(this.context, this.info);
   }
 
+  /** Runs the resolver, and leaves a receipt for it to find. */
+  pass(): unknown {
+    const { guard, info, verdict } = this;
+    info[RECEIPT] = new Receipt(guard, verdict, info[RECEIPT]);
+    return this.run();
+  }
+
   run(): unknown {
     const { resolve } = this; // A resolver must not get the call as `this`.
     return resolve(this.source, this.args, this.context, this.info);
   }
 
-  /** The same call, to another resolver. */
+  /** The same call, to another resolver, once it is waiting. */
   to(resolve: Resolver): FieldCall {
-    return new FieldCall(this.guard, resolve, this.source, this.args, this.context, this.info);
+    const call = new FieldCall(this.guard, resolve, this.source, this.args, this.context, this.info);
+    call.waits = true;
+    return call;
   }
 
   /** At the root, the operation pays first, unless another field or a plugin has seen to that. */
@@ -67,11 +87,8 @@ export class FieldCall implements Request {
     const { operationLimits } = this.guard;
     if (operationLimits === undefined || this.info.path.prev !== undefined) return this.charge(limits);
     const refused = operationLimits.admitField(step, this);
-    const next = (outcome: Awaited<typeof refused>) => {
-      if (outcome === undefined) return this.charge(limits);
-      this.isRefused = true;
-      return refuse(outcome.refusal, outcome.cause, this);
-    };
+    const next = (outcome: Awaited<typeof refused>) =>
+      outcome === undefined ? this.charge(limits) : refuse(outcome.refusal, outcome.cause, this);
     if (!(refused instanceof Promise)) return next(refused);
     this.waits = true;
     return refused.then(next);
@@ -90,10 +107,10 @@ export class FieldCall implements Request {
     return result;
   }
 
-  /** Runs the resolver with nothing to pay. */
-  pass(): unknown {
-    this.info[CALL] = this;
-    return this.run();
+  /** Throwing costs more for each function that it leaves, so the guard does it if that has not returned yet. */
+  fail(error: Error): undefined {
+    if (this.waits) throw error;
+    this.error = error;
   }
 
   beginWaiting(): void {
@@ -105,8 +122,8 @@ export class FieldCall implements Request {
 /** The verdicts by which this engine has let the call through. */
 export function verdictsOn(info: Info | undefined, engine: Engine): Verdict[] {
   const verdicts: Verdict[] = [];
-  for (let call = info?.[CALL]; call !== undefined; call = call.outer) {
-    if (call.guard.setup.engine === engine && call.verdict !== undefined) verdicts.push(call.verdict);
+  for (let receipt = info?.[RECEIPT]; receipt !== undefined; receipt = receipt.outer) {
+    if (receipt.guard.setup.engine === engine && receipt.verdict !== undefined) verdicts.push(receipt.verdict);
   }
   return verdicts;
 }
@@ -130,15 +147,16 @@ export class Guard {
   }
 
   enter(resolve: Resolver, source: unknown, args: Arguments, context: unknown, info: Info): unknown {
-    if (this.#hasCharged(info[CALL])) return resolve(source, args, context, info);
+    if (this.#hasCharged(info[RECEIPT])) return resolve(source, args, context, info);
     const call = new FieldCall(this, resolve, source, args, context, info);
     const result = this.isLate ? chargeInTwoSteps(call) : call.pay("both", this.limits);
+    if (call.error !== undefined) throw call.error;
     return this.list === undefined ? result : this.list.after(result, call);
   }
 
   /** An event of a subscription, which paid when it opened. */
   enterEvent(resolve: Resolver, source: unknown, args: Arguments, context: unknown, info: Info): unknown {
-    if (this.list === undefined || this.#hasCharged(info[CALL])) return resolve(source, args, context, info);
+    if (this.list === undefined || this.#hasCharged(info[RECEIPT])) return resolve(source, args, context, info);
     const call = new FieldCall(this, resolve, source, args, context, info);
     return this.list.after(call.pass(), call);
   }
@@ -149,9 +167,10 @@ export class Guard {
   }
 
   /** A schema that was applied twice, or whose resolver was wrapped in place, has a guard outside this one. */
-  #hasCharged(call: FieldCall | undefined): boolean {
-    if (call === undefined) return false;
-    return (call.guard.setup === this.setup && call.field === this.field) || this.#hasCharged(call.outer);
+  #hasCharged(receipt: Receipt | undefined): boolean {
+    if (receipt === undefined) return false;
+    const { guard, outer } = receipt;
+    return (guard.setup === this.setup && guard.field === this.field) || this.#hasCharged(outer);
   }
 }
 
@@ -159,10 +178,8 @@ function proceed(verdict: Verdict, call: FieldCall): unknown {
   const { guard } = call;
   call.verdict = verdict;
   openedOperation(call.context)?.report?.add(verdict);
-  call.isRefused = verdict.refusal !== undefined;
   if (verdict.refusal !== undefined) return refuse(verdict.refusal, verdict.cause, call);
-  call.info[CALL] = call;
-  const result = guard.settles ? runAndSettle(verdict, call) : call.run();
+  const result = guard.settles ? runAndSettle(verdict, call) : call.pass();
   if (guard.callsToWatch > 0) watchForLateUser(call, result);
   return result;
 }

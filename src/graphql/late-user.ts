@@ -31,7 +31,6 @@ export async function chargeInTwoSteps(call: FieldCall): Promise<unknown> {
   const secondStep: SecondStep = async (rest) => {
     steps.delete(setup);
     const second = call.to(rest);
-    second.waits = true;
     try {
       return await second.pay("second", limits.filter(needsUser));
     } catch (error) {

@@ -20,13 +20,9 @@ class RefusalError {
   readonly #nodes: readonly FieldNode[];
 
   constructor(refusal: Refusal, message: string, { path, fieldNodes }: GraphQLResolveInfo) {
-    const locations: SourceLocation[] = [];
-    for (const { loc } of fieldNodes) {
-      if (loc?.startToken) locations.push({ line: loc.startToken.line, column: loc.startToken.column });
-    }
     this.message = message;
-    this.path = responsePathAsArray(path);
-    this.locations = locations.length > 0 ? locations : undefined;
+    this.path = responsePathAsArray(path).slice(); // The copy has no spare room, which adds up in a list.
+    this.locations = locationsOf(fieldNodes);
     this.extensions = extensionsOf(refusal);
     this.#nodes = fieldNodes;
   }
@@ -45,6 +41,11 @@ class RefusalError {
 }
 Object.setPrototypeOf(RefusalError.prototype, GraphQLError.prototype);
 Object.defineProperty(RefusalError.prototype, "name", { value: "GraphQLError", writable: true });
+
+function locationsOf(nodes: readonly FieldNode[]): SourceLocation[] | undefined {
+  const tokens = nodes.map(({ loc }) => loc?.startToken).filter((token) => token !== undefined);
+  return tokens.length > 0 ? tokens.map(({ line, column }) => ({ line, column })) : undefined;
+}
 
 export function refusalError(refusal: Refusal, message: string, info: GraphQLResolveInfo): GraphQLError {
   return new RefusalError(refusal, message, info) as unknown as GraphQLError;

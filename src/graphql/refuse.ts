@@ -6,7 +6,8 @@ import { refusalError } from "./refusal-error.js";
 import { asksToWait } from "./report.js";
 
 /** Fails a field: at once where that is safe, which keeps a flood cheap. `cause` is the verdict's. */
-export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCall): Promise<never> {
+export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCall): Promise<never> | undefined {
+  call.isRefused = true;
   const { context, info } = call;
   const meant = meantForClient(cause);
   const message = meant?.message ?? call.guard.setup.engine.hooks.message(refusal, context);
@@ -17,7 +18,7 @@ export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCa
   } else if (!isText || isNonNullType(info.returnType)) {
     couldEndList = call.operation.strictLists.putOffAfter(info.path);
   }
-  if (isText && !couldEndList) throw meant ?? refusalError(refusal, message, info);
+  if (isText && !couldEndList) return call.fail(meant ?? refusalError(refusal, message, info));
   return Promise.resolve(message).then((text) => Promise.reject(meant ?? refusalError(refusal, text, info)));
 }
 

@@ -19,7 +19,8 @@ export class Report {
   #roots: { readonly info: GraphQLResolveInfo; readonly refused: Set<unknown>; haltedAt?: unknown } | undefined;
 
   add(verdict: Verdict): void {
-    this.#verdicts.push(verdict);
+    // The refused items of a list share one.
+    if (this.#verdicts.at(-1) !== verdict) this.#verdicts.push(verdict);
   }
 
   /** `atOnce` says that the refusal came before the executor could start on the next field. */

@@ -30,7 +30,7 @@ class Settlement {
   run(): unknown {
     let result: unknown;
     try {
-      result = this.#call.run();
+      result = this.#call.pass();
     } catch (error) {
       return this.#fail(error);
     }

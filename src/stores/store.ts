@@ -60,7 +60,7 @@ export interface Charge {
    */
   readonly bansUs?: readonly number[] | undefined;
   /** For REFUND and RENEW: what the store said when it took the cost. */
-  readonly spentAt?: number;
+  readonly spentAt?: number | undefined;
 }
 
 /** What a store says of one charge. */
@@ -153,17 +153,26 @@ export function shareOf(count: Count, charge: Charge, first: number, calls: numb
   };
 }
 
-/** Whether the two ask the same of the same count, so that one answer serves both. */
-export function isSameCharge(a: Charge, b: Charge): boolean {
+export function sharesOf(counts: readonly Count[], charges: readonly Charge[], first: number, calls: number): Count[] {
+  return counts.map((count, index) => shareOf(count, charges[index] as Charge, first, calls));
+}
+
+/** Whether the two ask the same, of whichever counters. */
+export function askTheSame(a: Charge, b: Charge): boolean {
   return (
     a.budget === b.budget &&
-    a.counterId === b.counterId &&
     a.cost === b.cost &&
     a.permits === b.permits &&
     a.capacity === b.capacity &&
     a.shadow === b.shadow &&
-    a.bansUs === b.bansUs
+    a.bansUs === b.bansUs &&
+    a.spentAt === b.spentAt
   );
+}
+
+/** Whether one answer serves both. */
+export function isSameCharge(a: Charge, b: Charge): boolean {
+  return askTheSame(a, b) && a.counterId === b.counterId;
 }
 
 export function areSameCharges(a: readonly Charge[], b: readonly Charge[]): boolean {

@@ -14,7 +14,7 @@ export class Claims {
   /** Items are resolved in order, so each selection of a field has a queue. */
   readonly #queues = new Map<Guard, Map<FieldNode, Claim[]>>();
 
-  add({ guard, node, calls }: Expected, prepaid: Prepaid): void {
+  add({ limited: { guard, node }, calls }: Expected, prepaid: Prepaid): void {
     // The executor goes on with a list in the turn in which it gets it. What is left then belongs to items that failed.
     if (this.#queues.size === 0) setImmediate(() => this.#giveBackRest());
     const byNode = this.#queues.get(guard) ?? new Map<FieldNode, Claim[]>();

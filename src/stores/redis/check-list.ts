@@ -1,4 +1,4 @@
-import { Action, areSameCharges, type Charge, type Count, involvesBan, shareOf } from "../store.js";
+import { Action, areSameCharges, type Charge, type Count, involvesBan, sharesOf } from "../store.js";
 import type { Check } from "./check.js";
 import { banKeyOf } from "./keys.js";
 import { decode, encode, involvesCount, keyCountOf, type Question, withBans } from "./wire.js";
@@ -11,7 +11,7 @@ class Entry implements Question {
   readonly charges: readonly Charge[];
   calls: number;
 
-  /** `earlier` is the entry before this one whose first charge has the same `counterId`. */
+  /** `earlier` is the entry before this one whose first charge has the same `callerId`. */
   constructor(
     check: Check,
     readonly earlier: Entry | undefined,
@@ -20,6 +20,12 @@ class Entry implements Question {
     this.action = check.action;
     this.charges = check.charges;
     this.calls = check.calls;
+  }
+
+  /** Whether its first charge is to the same counter, given that it has the same caller. */
+  startsLike({ budget, argsHash }: Charge): boolean {
+    const first = this.charges[0] as Charge;
+    return first.budget === budget && first.argsHash === argsHash;
   }
 
   answer(counts: Count[] | undefined): void {
@@ -31,7 +37,7 @@ class Entry implements Question {
     } else {
       let first = 0;
       for (const check of this.checks) {
-        check.counts = counts.map((count, index) => shareOf(count, this.charges[index] as Charge, first, check.calls));
+        check.counts = sharesOf(counts, this.charges, first, check.calls);
         first += check.calls;
       }
     }
@@ -42,7 +48,7 @@ class Entry implements Question {
 export class CheckList {
   readonly keys: string[] = [];
   readonly #entries: Entry[] = [];
-  /** The last entry for each `counterId`. It is made for the second entry, which many lists never have. */
+  /** The last entry for each `callerId`. It is made for the second entry, which many lists never have. */
   #latest: Map<string, Entry> | undefined;
 
   get checks(): Check[] {
@@ -51,10 +57,10 @@ export class CheckList {
 
   /** Joins the last check on the same count if the two are alike, so that costs are paid in the order asked. */
   add(check: Check, keyOf: (charge: Charge) => string): void {
-    const { counterId, budget } = check.charges[0] as Charge;
-    const latest = this.#latestFor(counterId);
+    const first = check.charges[0] as Charge;
+    const latest = this.#latestFor(first.callerId);
     let entry = latest;
-    while (entry !== undefined && entry.charges[0]?.budget !== budget) entry = entry.earlier;
+    while (entry !== undefined && !entry.startsLike(first)) entry = entry.earlier;
     if (
       check.action === Action.SPEND &&
       entry?.action === Action.SPEND &&
@@ -66,7 +72,7 @@ export class CheckList {
     }
     entry = new Entry(check, latest);
     if (this.#entries.length > 0) this.#latest ??= new Map();
-    this.#latest?.set(counterId, entry);
+    this.#latest?.set(first.callerId, entry);
     this.#entries.push(entry);
     for (const charge of check.charges) {
       const key = keyOf(charge);
@@ -97,8 +103,8 @@ export class CheckList {
     this.#latest = undefined;
   }
 
-  #latestFor(counterId: string): Entry | undefined {
+  #latestFor(callerId: string): Entry | undefined {
     const first = this.#entries[0];
-    return this.#latest?.get(counterId) ?? (first?.charges[0]?.counterId === counterId ? first : undefined);
+    return this.#latest?.get(callerId) ?? (first?.charges[0]?.callerId === callerId ? first : undefined);
   }
 }

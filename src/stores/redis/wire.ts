@@ -1,5 +1,5 @@
 // The script's argument and its reply, as bytes.
-import { type Action, type Charge, type Count, involvesBan, UNSPENT, withBan } from "../store.js";
+import { type Action, askTheSame, type Charge, type Count, involvesBan, UNSPENT, withBan } from "../store.js";
 import { ANSWER, BAN, DAMAGED, HEAD, RECORD } from "./layout.js";
 
 const MOST_REPEATS = 255;
@@ -66,16 +66,7 @@ function inRuns(questions: readonly Question[]): Run[] {
 function haveOneRecord(one: Question, other: Question): boolean {
   if (one.action !== other.action || one.calls !== other.calls) return false;
   if (keyCountOf(one) > 1 || keyCountOf(other) > 1) return false;
-  const a = one.charges[0] as Charge;
-  const b = other.charges[0] as Charge;
-  return (
-    a.budget === b.budget &&
-    a.permits === b.permits &&
-    a.capacity === b.capacity &&
-    a.cost === b.cost &&
-    a.shadow === b.shadow &&
-    a.spentAt === b.spentAt
-  );
+  return askTheSame(one.charges[0] as Charge, other.charges[0] as Charge);
 }
 
 function lengthOf(question: Question): number {
