@@ -3,6 +3,7 @@ import DataLoader from "dataloader";
 import fc from "fast-check";
 import { defaultFieldResolver, execute, parse } from "graphql";
 import { compileQuery } from "graphql-jit";
+import { applyMiddleware } from "graphql-middleware";
 import { ann, api, LIMITED, limiterWith, schemaOf, sharedRedis } from "./support/api.js";
 import { post, servers } from "./support/http.js";
 import { until } from "./support/servers.js";
@@ -136,6 +137,15 @@ describe("a list of 50", () => {
     const checks = checksOf(limiter);
     await run("{ a: self { ...F items { m: n } } b: self { ...F } } fragment F on Query { items { n } }");
     expect([checks.length, await left(limiter, "Item.n")]).toEqual([0, [50]]);
+  });
+
+  test("middleware around the applied schema sees each refusal thrown", async () => {
+    const { schema } = await listed();
+    const thrown = jest.fn((error) => error);
+    const watch = async (resolve, ...args) => resolve(...args);
+    const watched = applyMiddleware(schema, { Item: { n: (...args) => watch(...args).catch(thrown) } });
+    await execute({ schema: watched, document: parse("{ items { n m: n } }"), contextValue: ann });
+    expect(thrown).toHaveBeenCalledTimes(20);
   });
 
   test("a getter on an edge runs once", async () => {

@@ -43,6 +43,11 @@ export class Verdict {
     return this.#counts;
   }
 
+  /** Whether `next` is for a later call that paid together with this one, and so shows at least as much spent. */
+  isOutdatedBy(next: Verdict | undefined): boolean {
+    return next !== undefined && next.#place !== undefined && next.#counts === this.#counts;
+  }
+
   get usages(): Usage[] {
     return this.counts.map((count, index) => ({ charge: this.charges[index] as LimitCharge, count }));
   }

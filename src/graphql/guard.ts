@@ -43,8 +43,8 @@ export class FieldCall implements Request {
   /** The executor has been given a promise, and has gone on to other fields. */
   waits = false;
   isRefused = false;
-  /** What the guard is to throw. */
-  error: Error | undefined = undefined;
+  /** A list has paid for the call, having found that nothing stands between the executor and the guard. */
+  isPrepaid = false;
 
   constructor(
     readonly guard: Guard,
@@ -101,16 +101,13 @@ export class FieldCall implements Request {
     const { engine } = guard.setup;
     const prepaid =
       engine.isRemote && info.path.prev && this.operation.claims.take(guard, info.fieldNodes[0] as FieldNode);
-    if (prepaid) return proceed(engine.redeem(prepaid, this), this);
+    if (prepaid) {
+      this.isPrepaid = true;
+      return proceed(engine.redeem(prepaid, this), this);
+    }
     const result = engine.check(limits, this, proceed);
     if (this.verdict === undefined) this.beginWaiting();
     return result;
-  }
-
-  /** Throwing costs more for each function that it leaves, so the guard does it if that has not returned yet. */
-  fail(error: Error): undefined {
-    if (this.waits) throw error;
-    this.error = error;
   }
 
   beginWaiting(): void {
@@ -150,7 +147,8 @@ export class Guard {
     if (this.#hasCharged(info[RECEIPT])) return resolve(source, args, context, info);
     const call = new FieldCall(this, resolve, source, args, context, info);
     const result = this.isLate ? chargeInTwoSteps(call) : call.pay("both", this.limits);
-    if (call.error !== undefined) throw call.error;
+    // Middleware expects a refusal to be thrown. The executor takes a returned error alike, and faster.
+    if (call.isRefused && !call.isPrepaid && result instanceof Error) throw result;
     return this.list === undefined ? result : this.list.after(result, call);
   }
 

@@ -5,8 +5,11 @@ import { openedOperation } from "./operation.js";
 import { refusalError } from "./refusal-error.js";
 import { asksToWait } from "./report.js";
 
-/** Fails a field: at once where that is safe, which keeps a flood cheap. `cause` is the verdict's. */
-export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCall): Promise<never> | undefined {
+/**
+ * Fails a field: at once where that is safe, which keeps a flood cheap. `cause` is the verdict's. If the guard has not
+ * returned yet the error is handed to it, since a throw costs more for each function that it leaves.
+ */
+export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCall): GraphQLError | Promise<never> {
   call.isRefused = true;
   const { context, info } = call;
   const meant = meantForClient(cause);
@@ -18,8 +21,12 @@ export function refuse(refusal: Refusal, cause: Error | undefined, call: FieldCa
   } else if (!isText || isNonNullType(info.returnType)) {
     couldEndList = call.operation.strictLists.putOffAfter(info.path);
   }
-  if (isText && !couldEndList) return call.fail(meant ?? refusalError(refusal, message, info));
-  return Promise.resolve(message).then((text) => Promise.reject(meant ?? refusalError(refusal, text, info)));
+  if (!isText || couldEndList) {
+    return Promise.resolve(message).then((text) => Promise.reject(meant ?? refusalError(refusal, text, info)));
+  }
+  const error = meant ?? refusalError(refusal, message, info);
+  if (call.waits) throw error;
+  return error;
 }
 
 /** A hook that throws a GraphQLError, such as UNAUTHENTICATED, means it for the client. */

@@ -36,7 +36,8 @@ export class Report {
   /** The enforced rate limits that a store answered for. */
   get usages(): Usage[] {
     const shown: Usage[] = [];
-    for (const { usages } of this.#verdicts) {
+    const latest = this.#verdicts.filter((verdict, index, all) => !verdict.isOutdatedBy(all[index + 1]));
+    for (const { usages } of latest) {
       for (const usage of usages) if (!usage.charge.shadow && !usage.charge.budget.leased) shown.push(usage);
     }
     return shown;
