@@ -16,7 +16,9 @@ import * as present from "../dist/esm/index.js";
 export const VALUE = 1;
 const resolveField = () => VALUE;
 
-function schemaOf({ items = 0, fields = 0, args = "" }, definitions, directive, field = resolveField) {
+function schemaOf(workload, definitions, directive, resolve) {
+  const { items = 0, fields = 0, args = "", listType = "[Item]", isAsync } = workload;
+  const field = resolve ?? (isAsync ? async () => VALUE : resolveField);
   const list = Array.from({ length: items }, () => ({}));
   const connection = { edges: list.map((node) => ({ node })) };
   const declared = (name) => `${name}${args}: Int ${directive}`;
@@ -27,11 +29,15 @@ function schemaOf({ items = 0, fields = 0, args = "" }, definitions, directive, 
   return makeExecutableSchema({
     typeDefs: [
       ...definitions,
-      `type Item { ${declared("field")} } type Edge { node: Item } type Connection { edges: [Edge] }
-      type Query { items: [Item], connection: Connection, ${declared("field")} }`,
+      `interface Node { field${args}: Int } type Item implements Node { ${declared("field")} } type Edge { node: Item } type Connection { edges: [Edge] }
+      type Query { items: ${listType}, connection: Connection, ${declared("field")} }`,
       ...more,
     ],
-    resolvers: { Query: { field, items: () => list, connection: () => connection }, Item: { field } },
+    resolvers: {
+      Query: { field, items: isAsync ? async () => list : () => list, connection: () => connection },
+      Item: { field },
+      Node: { __resolveType: () => "Item" },
+    },
   });
 }
 

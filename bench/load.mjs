@@ -34,7 +34,7 @@ export async function httpLane(port, query) {
   const socket = connect({ host: "127.0.0.1", port, noDelay: true }).setEncoding("latin1");
   await once(socket, "connect");
   const body = JSON.stringify({ query });
-  const head = `POST /graphql HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`;
+  const head = `POST /graphql HTTP/1.1\r\nhost: bench\r\nx-forwarded-for: 203.0.113.${socket.localPort % 256}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`;
   let [received, answer] = ["", undefined];
   socket.on("data", (text) => {
     received += text;

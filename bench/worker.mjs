@@ -49,7 +49,7 @@ function verify(result) {
 }
 
 async function serve() {
-  const context = ({ req }) => ({ userId: req.headers["x-user"] });
+  const context = ({ req }) => ({ userId: req.headers["x-user"], req });
   const plugins = setup.plugins?.[workload.via]() ?? [];
   if (workload.via === "yoga") {
     const { createYoga } = await import("graphql-yoga");

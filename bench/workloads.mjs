@@ -35,6 +35,18 @@ const memory = { ...spread, store: "memory", against: ["directive"] };
 const overHttp = (via, base) => ({ ...base, via, inFlight: 64, against: [...PEERS, "wait only", "none"] });
 const isLoopback = proxyAddr.compile("loopback");
 const withPeer = (options) => ({ ...spread.peer, ...options });
+const EMAIL = " Ann@Example.com";
+const byEmail = {
+  args: "(email: String)",
+  directive: rateLimit('args: ["email"]'),
+  peer: withPeer({
+    key: ({ email }, { userId }) => userId + hash("sha256", email.normalize("NFKC").trim().toLowerCase(), "base64url"),
+  }),
+};
+const asyncHooks = {
+  options: { identify: async ({ userId }) => userId, override: async () => undefined },
+  peer: withPeer({ key: async (_, { userId }) => userId, points: async () => 1 }),
+};
 const applying = (fields) => ({ ...memory, via: "apply", inFlight: 1, fields });
 
 export const workloads = {
@@ -74,15 +86,11 @@ export const workloads = {
     directive: [1, 60, 3600].map((expire) => `@rateLimit(permits: ${PLENTY}, expire: ${expire})`).join(" "),
     peer: { limits: [1, 60, 3600].map((duration) => ({ limit: PLENTY, duration })) },
   },
-  args: {
+  args: { ...spread, ...byEmail, query: `{ field(email: "${EMAIL}") }` },
+  "args of 10 KB": {
     ...spread,
-    args: "(email: String)",
-    query: '{ field(email: " Ann@Example.com") }',
-    directive: rateLimit('args: ["email"]'),
-    peer: withPeer({
-      key: ({ email }, { userId }) =>
-        userId + hash("sha256", email.normalize("NFKC").trim().toLowerCase(), "base64url"),
-    }),
+    ...byEmail,
+    query: `{ field(email: "${"Zoë writes a long text, 一行又一行。".repeat(250)}") }`,
   },
   costArgs: {
     ...spread,
@@ -96,11 +104,7 @@ export const workloads = {
     options: { override: (_, { plan }) => (plan === "staff" ? "skip" : { permits: PLENTY + 1 }) },
     peer: withPeer({ points: (_, { plan }) => (plan === "staff" ? 0 : 1) }),
   },
-  "async hooks": {
-    ...spread,
-    options: { identify: async ({ userId }) => userId, override: async () => undefined },
-    peer: withPeer({ key: async (_, { userId }) => userId, points: async () => 1 }),
-  },
+  "async hooks": { ...spread, ...asyncHooks },
   "shadow and onDecision": {
     ...spread,
     directive: rateLimit("shadow: true"),
@@ -131,12 +135,30 @@ export const workloads = {
     directive: "",
     options: { limits: { schema: { operationLimit: { permits: PLENTY } } } },
   },
+  "HTTP, proxy, scope and ban": {
+    ...overHttp("apollo", spread),
+    directive: `${rateLimit("ban: [60]")} ${rateLimit('scope: "org"')} ${rateLimit("by: IP")}`,
+    options: { trustProxy: 1, scopes: { org: ({ userId }) => userId.slice(0, 2) } },
+    peer: { limits: [60, 60, 60].map((duration) => ({ limit: PLENTY, duration })) },
+  },
   consume: { ...spread, via: "consume" },
   Yoga: overHttp("yoga", spread),
   "Yoga list": overHttp("yoga", listOf(100)),
   Cluster: { ...spread, store: "cluster" },
   "Cluster list": { ...listOf(100), store: "cluster" },
   "2 ms to Redis": { ...spread, store: "delayed" },
+  "3-item list": { ...listOf(3), inFlight: 128 },
+  "list of non-null items": { ...listOf(100), listType: "[Item!]!" },
+  "list of an interface": { ...listOf(100), listType: "[Node]" },
+  "list with async resolvers": { ...listOf(100), listType: "[Item!]!", isAsync: true },
+  "list with args": { ...listOf(100), ...byEmail, query: `{ items { field(email: "${EMAIL}") } }` },
+  "list with onDecision": {
+    ...listOf(100),
+    options: { onDecision() {} },
+    peer: withPeer({ options: { setState() {} } }),
+  },
+  "list with async hooks": { ...listOf(100), ...asyncHooks },
+  "list, memory": { ...listOf(100), store: "memory", against: ["directive"] },
   "1,000-item list": { ...listOf(1000), inFlight: 1, against: [...PEERS, "wait only"] },
   "10,000-item list": { ...listOf(10_000), inFlight: 1, against: [...PEERS, "wait only"] },
   "1,000,000 callers": { ...spread, callers: 1_000_000 },

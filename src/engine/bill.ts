@@ -49,8 +49,9 @@ export function billFor(
       failures.push({ limit: limit as Limit, error: error as Error });
     }
   }
+  if (waiting !== undefined) return waiting;
   if (size < charges.length) charges.length = size;
-  return waiting ?? { charges, failures };
+  return { charges, failures };
 }
 
 function chargeFor(limit: Limit, request: Request, hooks: Hooks): Eventually<LimitCharge | undefined> {

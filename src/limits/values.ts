@@ -38,14 +38,18 @@ export function readerOf(path: string): (args: Arguments) => unknown {
 const PLAIN = /^[ -~]*$/;
 // Normalising sorts each run of combining marks, in quadratic time. A joiner after every 30 ends the run (UAX #15).
 const LONG_RUN = /[\p{M}\uff9e\uff9f]{30}/gu;
+// That search is slow, and needless in most text: Latin letters, Chinese characters and Korean syllables are no marks.
+const MAYBE_LONG_RUN = /[\u0300-\u30ff\ua600-\uabff\ud800-\uffff]{30}/;
 
 export function canonicalText(value: unknown): unknown {
   if (typeof value === "object" || value === undefined) return canonicalScalar(value);
   const given = String(value);
-  const normal = PLAIN.test(given)
-    ? given
-    : given.replace(LONG_RUN, "$&\u034f").normalize("NFKC").replace(/\r\n?/g, "\n");
-  return normal.trim().toLowerCase();
+  return (PLAIN.test(given) ? given : normalised(given)).trim().toLowerCase();
+}
+
+function normalised(text: string): string {
+  const safe = MAYBE_LONG_RUN.test(text) ? text.replace(LONG_RUN, "$&\u034f") : text;
+  return safe.normalize("NFKC").replace(/\r\n?/g, "\n");
 }
 
 /** A custom scalar's parsed value can be anything. */
