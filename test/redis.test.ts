@@ -72,6 +72,36 @@ test("a flood is refused without Redis, and a reset elsewhere is seen within 100
   expect(await here.code("{ a }")).toBe(OK);
 });
 
+describe("aliases of a mutation with new values, once another limit has refused", () => {
+  const sdl = `type Query { q: Int } type Mutation { unlock: Boolean, login(email: ID): Boolean
+    @rateLimit(key: "account", permits: 1, expire: 9000, by: GLOBAL, args: ["email"])
+    @rateLimit(key: "own", permits: 2, expire: 60) }`;
+  const logins = (from, to) => Array.from({ length: to - from }, (_, i) => `a${from + i}: login(email: ${from + i})`);
+  function server() {
+    const unlock = () => limited.limiter.reset("own", { user: "ann" }).then(() => true);
+    const limited = api(sdl, { store: redis.url, timeoutMs: 5000 }, { Mutation: { login: () => true, unlock } });
+    return limited;
+  }
+
+  test("are looked at together, spend nothing, and each state their own wait", async () => {
+    const { run, limiter } = server();
+    await run("mutation { login(email: 30) }", bob);
+    await redis.commandCounts();
+    const started = performance.now();
+    const { errors } = await run(`mutation { ${logins(0, 60)} }`);
+    // What was seen is believed for 100 ms, which a stalled machine can outlast.
+    expect((await redis.commandCounts()).evalsha).toBeLessThan(performance.now() - started < 100 ? 12 : 70);
+    const waits = errors.map(({ extensions }) => [extensions.limit, Math.round(extensions.retryAfterMs / 60_000)]);
+    expect(waits).toEqual(Array(58).fill(["own", 1]).with(28, ["account", 150]));
+    expect(await limiter.peek("account", { args: { email: "40" } })).toMatchObject([{ remaining: 1 }]);
+  });
+
+  test("run again after a reset among them", async () => {
+    const { data } = await server().run(`mutation { ${logins(0, 5)} unlock ${logins(5, 8)} }`);
+    expect(Object.keys(data).filter((alias) => data[alias])).toEqual(["a0", "a1", "unlock", "a5", "a6"]);
+  });
+});
+
 test("a damaged key affects only its own caller, and only once", async () => {
   const heard = [];
   const { code } = api(field("@rateLimit(permits: 9) @rateLimit(permits: 9, expire: 99)"), {

@@ -175,6 +175,13 @@ export class Engine {
     return this.#conclude(prepaid.take(), request, askedAtMs);
   }
 
+  /** Tells the store of a request that is about to come, and will probably be refused. */
+  foresee(limits: readonly Limit[], request: Request): void {
+    if (this.#store.foresee === undefined) return;
+    const charges = this.#undoableCharges(limits, request);
+    if (charges.length > 0) this.#store.foresee(charges);
+  }
+
   /** What the request would be charged. */
   async bill(limits: readonly Limit[], request: Request): Promise<Bill> {
     if (!this.controls.areFresh) await this.controls.catchUp();

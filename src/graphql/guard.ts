@@ -5,6 +5,7 @@ import type { Verdict } from "../engine/verdict.js";
 import type { Arguments, Limit } from "../limits/limit.js";
 import { chargeInTwoSteps, watchForLateUser } from "./late-user.js";
 import type { ListGuard } from "./lists/list-guard.js";
+import { lookAhead } from "./look-ahead.js";
 import { type Operation, openedOperation, operationOf } from "./operation.js";
 import type { OperationLimits, Step } from "./operation-limits.js";
 import { refuse } from "./refuse.js";
@@ -176,6 +177,7 @@ function proceed(verdict: Verdict, call: FieldCall): unknown {
   const { guard } = call;
   call.verdict = verdict;
   openedOperation(call.context)?.report?.add(verdict);
+  if (call.waits && verdict.refusal?.code === "RATE_LIMITED") lookAhead(call);
   if (verdict.refusal !== undefined) return refuse(verdict.refusal, verdict.cause, call);
   const result = guard.settles ? runAndSettle(verdict, call) : call.pass();
   if (guard.callsToWatch > 0) watchForLateUser(call, result);

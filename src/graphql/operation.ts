@@ -18,6 +18,7 @@ export class Operation extends OperationState {
   #claims: Claims | undefined;
   /** What whole operations have paid. A plugin's context can serve more than one execution. */
   admissions: Admission[] | undefined;
+  hasLookedAhead = false;
 
   /** Only an operation that a plugin has opened has a `report`. */
   constructor(readonly report?: Report) {

@@ -12,6 +12,8 @@ export class Check implements Answer {
   ready: Promise<void> | undefined = undefined;
   fault: Error | undefined = undefined;
   counts = NO_COUNTS;
+  /** A PEEK that stands for a SPEND to come. */
+  foresees = false;
 
   constructor(
     readonly action: Action,

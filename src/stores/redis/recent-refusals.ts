@@ -34,8 +34,8 @@ export class RecentRefusals {
   }
 
   /** Takes note of what Redis said. */
-  readonly learn = ({ action, charges, counts, fault }: Check, sentAtMs: number): void => {
-    if (action === Action.PEEK) return;
+  readonly learn = ({ action, charges, counts, fault, foresees }: Check, sentAtMs: number): void => {
+    if (action === Action.PEEK && !foresees) return;
     if (
       fault !== undefined ||
       !anyRefuses(charges, counts) ||

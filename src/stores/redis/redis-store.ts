@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Action, type Answer, type Charge, type Store } from "../store.js";
+import { Action, type Charge, type Store } from "../store.js";
 import { Backlog } from "./backlog.js";
 import { runBanApart } from "./ban-apart.js";
 import { Batch, type BatchOwner } from "./batch.js";
@@ -64,7 +64,7 @@ export class RedisStore implements Store {
     this.#keyByKey = new CrossSlot(keyOf, (step) => runBanApart(step, sendAlone));
   }
 
-  run(action: Action, charges: readonly Charge[], calls = 1): Answer {
+  run(action: Action, charges: readonly Charge[], calls = 1): Check {
     const check = new Check(action, charges, calls);
     if (action > Action.PEEK) this.#refusals.forget(charges);
     const refused = action === Action.SPEND ? this.#refusals.recall(charges) : undefined;
@@ -72,6 +72,10 @@ export class RedisStore implements Store {
     else if (refused !== undefined) check.counts = refused;
     else check.ready = this.#hasRoom && this.#backlog.isEmpty ? this.#start(check) : this.#defer(check);
     return check;
+  }
+
+  foresee(charges: readonly Charge[]): void {
+    this.run(Action.PEEK, charges).foresees = true;
   }
 
   /**
