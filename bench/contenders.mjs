@@ -56,9 +56,6 @@ const ours =
     const plain = schemaOf(workload, [directiveTypeDefs], workload.directive, resolvers[workload.givesBack]);
     return {
       schema: limiter.apply(plain),
-      async prepare() {
-        for (let n = 0; n < workload.blocks; n++) await limiter.block({ user: `blocked-${n}` }, { seconds: 600 });
-      },
       apply: () => limiter.apply(plain),
       plugins: { apollo: () => [apolloPlugin(limiter)], yoga: () => [yogaPlugin(limiter)] },
       consume: async ({ userId }) => (await limiter.consume("Query.field", { user: userId })).allowed,
@@ -127,7 +124,7 @@ function envelop(workload, client) {
 
 export const contenders = {
   ours: ours(present, "gt"),
-  "ours, no controls": (workload, client) => ours(present, "g1")({ ...workload, blocks: 0 }, client),
+  "ours, no controls": ours(present, "g1"),
   "0.1.0": ours(released, "g0"),
   directive: directive(false),
   "directive-tuned": directive(true),

@@ -1,5 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { createLimiter } from "../dist/esm/index.js";
 import { drive, httpLane } from "./load.mjs";
 import { uuid, workloads } from "./workloads.mjs";
 
@@ -61,13 +62,19 @@ async function cpuSeconds(servers) {
   );
 }
 
-/** Runs every contender on a workload, in turns, and gives each one's figures. `store` has a `port` and its `servers`. */
-export async function race(name, store) {
+/** From a process of its own, as an operator would. */
+async function blockUsers(count, port) {
+  const operator = createLimiter({ store: `redis://127.0.0.1:${port}`, timeoutMs: 10_000 });
+  for (let n = 0; n < count; n++) await operator.block({ user: uuid(`blocked-${n}`) }, { seconds: 600 });
+  await operator.close();
+}
+
+/** Gives each contender's rounds, each in a fresh process, taken in turns. */
+async function heat(name, contenders, store) {
   const workload = workloads[name];
   const overHttp = workload.via === "apollo" || workload.via === "yoga";
-  await Promise.all(store.servers.map(({ admin }) => admin.flushall()));
   const runners = [];
-  for (const contender of ["ours", ...workload.against.filter((other) => ONLY.test(other))]) {
+  for (const contender of contenders) {
     const worker = await startWorker(name, contender, store.port);
     const port = overHttp && (await worker.ask("serve"));
     const round = (ms) => (overHttp ? httpRound(port, workload, ms, contender) : worker.ask("round", ms));
@@ -77,22 +84,40 @@ export async function race(name, store) {
     for (let pass = 0; pass < (overHttp ? 5 : 1) || calls < wanted; pass++) {
       calls += (await round(WARM_UP_MS)).ops;
     }
-    runners.push({ contender, worker, round, rounds: [] });
+    runners.push({ contender, worker, round });
   }
+  const rounds = [];
   for (let turn = 0; turn < ROUNDS; turn++) {
-    for (const { round, rounds, contender } of turn % 2 === 0 ? runners : runners.toReversed()) {
+    for (const { round, contender } of turn % 2 === 0 ? runners : runners.toReversed()) {
       await store.servers[0]?.admin.config("RESETSTAT");
       const before = await cpuSeconds(store.servers);
       const result = await round(ROUND_MS);
       const redisUs = (((await cpuSeconds(store.servers)) - before) * 1e6) / result.ops;
       const stats = contender === "ours" && (await store.servers[0]?.admin.info("latencystats"));
-      rounds.push({ ...result, redisUs, scriptUs: Number(/evalsha:.*p99=([\d.]+)/.exec(stats)?.[1]) });
+      rounds.push({ ...result, contender, redisUs, scriptUs: Number(/evalsha:.*p99=([\d.]+)/.exec(stats)?.[1]) });
     }
   }
   await Promise.all(runners.map(({ worker }) => worker.stop()));
+  return rounds;
+}
+
+/**
+ * Runs every contender on a workload, and gives each one's figures. `store` has a `port` and its `servers`. Two
+ * processes of the same code can differ by 5%, so a workload that looks for less than that asks for several `heats`.
+ */
+export async function race(name, store) {
+  const workload = workloads[name];
+  const contenders = ["ours", ...workload.against.filter((other) => ONLY.test(other))];
+  const all = [];
+  for (let number = 0; number < (workload.heats ?? 1); number++) {
+    await Promise.all(store.servers.map(({ admin }) => admin.flushall()));
+    if (workload.blocks) await blockUsers(workload.blocks, store.port);
+    all.push(...(await heat(name, number % 2 === 0 ? contenders : contenders.toReversed(), store)));
+  }
 
   return Object.fromEntries(
-    runners.map(({ contender, rounds }) => {
+    contenders.map((contender) => {
+      const rounds = all.filter((round) => round.contender === contender);
       const { served } = rounds.at(-1);
       if (workload.permits && /ours|0\.1|directive/.test(contender) && served !== workload.permits * workload.callers) {
         throw new Error(`${contender} served ${served} calls of the flood`);

@@ -18,7 +18,6 @@ const connect = () =>
 const client = workload.store === "memory" ? undefined : connect();
 await client?.ping();
 const setup = contenders[contender](workload, client);
-await setup.prepare?.();
 const { schema } = setup;
 
 // Through JSON, as an id arrives in a real server: one flat string.

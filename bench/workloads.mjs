@@ -129,7 +129,7 @@ export const workloads = {
     peer: withPeer({ key: (_, { req }) => proxyAddr(req, isLoopback) }),
   },
   ban: { ...spread, directive: rateLimit("ban: [60]") },
-  "10,000 controls": { ...spread, blocks: 10_000, against: [...PEERS, "ours, no controls"] },
+  "10,000 controls": { ...spread, blocks: 10_000, heats: 6, against: ["directive", "ours, no controls"] },
   "HTTP operation limit": {
     ...overHttp("apollo", spread),
     directive: "",
