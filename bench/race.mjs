@@ -81,7 +81,7 @@ async function heat(name, contenders, store) {
     // Warm-up lasts until every caller has a count, so that rounds measure the same state for all.
     const wanted = workload.items || workload.fields || !/ours|0\.1|directive/.test(contender) ? 0 : workload.callers;
     let calls = 0;
-    for (let pass = 0; pass < (overHttp ? 5 : 1) || calls < wanted; pass++) {
+    for (let pass = 0; pass < (overHttp || workload.heats ? 5 : 1) || calls < wanted; pass++) {
       calls += (await round(WARM_UP_MS)).ops;
     }
     runners.push({ contender, worker, round });

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { execute, parse } from "graphql";
+import { execute, parse, visit } from "graphql";
 import { Cluster, Redis } from "ioredis";
 import { contenders, VALUE } from "./contenders.mjs";
 import { drive } from "./load.mjs";
@@ -24,7 +24,10 @@ const { schema } = setup;
 const contexts = JSON.parse(JSON.stringify(Array.from({ length: workload.callers }, (_, n) => workload.contextOf(n))));
 let turn = 0;
 const nextContext = () => contexts[turn++ % contexts.length];
-const document = parse(workload.query);
+// Names are interned, as property keys are. Otherwise, where an executor only ever sees one field, about one process in
+// five keeps missing V8's inline cache for it, whichever the contender.
+const interned = (text) => Object.keys({ [text]: 0 })[0];
+const document = visit(parse(workload.query), { Name: (node) => ({ ...node, value: interned(node.value) }) });
 const run = setup.execute ?? execute;
 const calls = {
   execute: () => run({ schema, document, contextValue: nextContext() }),
