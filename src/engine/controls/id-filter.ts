@@ -1,29 +1,30 @@
-const WORDS = 4096;
+const WORD_BITS = 12;
 
 /**
- * Says quickly that most ids are not in a set. It has a bit for a hash of each one, and so fits in the processor's
+ * Says quickly that most ids are not in a set. It sets three bits of one word for each, and so fits in the processor's
  * cache, as a Map of thousands does not. Nothing is ever taken out.
  */
 export class IdFilter {
-  readonly #bits = new Int32Array(WORDS);
+  readonly #words = new Int32Array(2 ** WORD_BITS);
 
   add(id: string): void {
     const hash = hashOf(id);
-    this.#bits[wordOf(hash)] = this.#wordFor(hash) | bitOf(hash);
+    this.#words[placeOf(hash)] = this.#wordFor(hash) | bitsOf(hash);
   }
 
   mayHave(id: string): boolean {
     const hash = hashOf(id);
-    return (this.#wordFor(hash) & bitOf(hash)) !== 0;
+    return (bitsOf(hash) & ~this.#wordFor(hash)) === 0;
   }
 
   #wordFor(hash: number): number {
-    return this.#bits[wordOf(hash)] as number;
+    return this.#words[placeOf(hash)] as number;
   }
 }
 
-const wordOf = (hash: number) => (hash >>> 5) % WORDS;
-const bitOf = (hash: number) => 1 << (hash & 31);
+const placeOf = (hash: number) => hash >>> (32 - WORD_BITS);
+// A shift uses only the lowest five bits of its count.
+const bitsOf = (hash: number) => (1 << (hash >>> 15)) | (1 << (hash >>> 10)) | (1 << (hash >>> 5));
 
 /** Ids differ at their start, as emails do, or at their end, as serial numbers do. */
 function hashOf(id: string): number {
@@ -31,5 +32,5 @@ function hashOf(id: string): number {
   for (let i = 0; i < Math.min(6, id.length); i++) {
     hash = Math.imul(hash ^ id.charCodeAt(i), 8191) + id.charCodeAt(id.length - 1 - i);
   }
-  return Math.imul(hash, 0x9e3779b1) >>> 15;
+  return Math.imul(hash, 0x9e3779b1);
 }
