@@ -12,7 +12,6 @@ export class Prepaid {
   askedAtMs: number | undefined;
   #answer = UNASKED;
   #taken = 0;
-  #paid: number | undefined;
   /** Once one call is refused, so are all the rest, in the same way. */
   #refused: Verdict | undefined;
 
@@ -38,8 +37,7 @@ export class Prepaid {
   take(): Verdict {
     const { counts } = this.#answer;
     const place = this.#taken++;
-    this.#paid ??= Math.min(...counts.map(({ granted }) => granted));
-    if (place < this.#paid) return Verdict.among(this.charges, counts, this.store, place);
+    if (counts.every(({ granted }) => granted > place)) return Verdict.among(this.charges, counts, this.store, place);
     if (this.#refused !== undefined) return this.#refused;
     const verdict = Verdict.of(this.charges, sharesOf(counts, this.charges, place, 1), this.store);
     if (verdict.refusal !== undefined) this.#refused = verdict;

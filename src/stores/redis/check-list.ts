@@ -87,11 +87,10 @@ export class CheckList {
 
   /** Answers every check from the script's reply. `onAnswer` hears of the last of each kind. */
   answer(reply: Buffer, onAnswer: (check: Check) => void): void {
-    const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
     let first = 0;
     for (const entry of this.#entries) {
       const size = keyCountOf(entry);
-      const counts = decode(view, first, size);
+      const counts = decode(reply, first, size);
       entry.answer(counts && withBans(entry, counts));
       first += size;
       onAnswer(entry.checks.at(-1) as Check);

@@ -112,7 +112,7 @@ export function isLate(reply: Buffer): boolean {
 }
 
 /** The counts of `size` keys, from number `first` of the script call on. Undefined if a stored value was damaged. */
-export function decode(reply: DataView, first: number, size: number): Count[] | undefined {
+export function decode(reply: Buffer, first: number, size: number): Count[] | undefined {
   const counts = new Array<Count>(size);
   for (let index = 0; index < size; index++) {
     const count = new DecodedCount(reply, HEAD + (first + index) * ANSWER.size);
@@ -139,13 +139,13 @@ class DecodedCount implements Count {
   readonly spentAt: number;
   readonly banned = false;
 
-  constructor(reply: DataView, at: number) {
+  constructor(reply: Buffer, at: number) {
     const { offsets } = ANSWER;
-    this.granted = reply.getFloat64(at + offsets.granted, true);
-    this.remaining = reply.getFloat64(at + offsets.remaining, true);
-    this.waitUs = reply.getFloat64(at + offsets.wait, true);
-    this.refillUs = reply.getFloat64(at + offsets.refill, true);
-    this.resetUs = reply.getFloat64(at + offsets.reset, true);
-    this.spentAt = reply.getFloat64(at + offsets.takenAt, true);
+    this.granted = reply.readDoubleLE(at + offsets.granted);
+    this.remaining = reply.readDoubleLE(at + offsets.remaining);
+    this.waitUs = reply.readDoubleLE(at + offsets.wait);
+    this.refillUs = reply.readDoubleLE(at + offsets.refill);
+    this.resetUs = reply.readDoubleLE(at + offsets.reset);
+    this.spentAt = reply.readDoubleLE(at + offsets.takenAt);
   }
 }
