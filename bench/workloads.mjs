@@ -53,7 +53,7 @@ export const workloads = {
   spread: { ...spread, against: [...EVERYONE, "wait only", "none"] },
   // Envelop counts a field once however long its list, which is another job.
   list: { ...listOf(100), against: [RELEASED, ...PEERS, "graphql-rate-limit", "wait only"] },
-  connection: { ...listOf(100), query: "{ connection { edges { node { field } } } }" },
+  connection: { ...listOf(100), query: "{ connection { edges { node { field } } } }", against: [...PEERS, "none"] },
   flood: { ...flood, against: EVERYONE },
   memory: { ...memory, against: [RELEASED, "directive", "graphql-rate-limit", "envelop", "none"] },
   single: { ...spread, inFlight: 1, against: EVERYONE },
@@ -91,6 +91,11 @@ export const workloads = {
     ...spread,
     ...byEmail,
     query: `{ field(email: "${"Zoë writes a long text, 一行又一行。".repeat(250)}") }`,
+  },
+  "args of 10 KB, in lines of Japanese": {
+    ...spread,
+    ...byEmail,
+    query: `{ field(email: "${"これはとてもながいぶんしょうで、なんぎょうもつづいていくのですがどうでしょうか。\\r\\n".repeat(82)}") }`,
   },
   costArgs: {
     ...spread,

@@ -7,6 +7,14 @@ const MAX_DIFFERENT_VALUES = 1000;
 /** One large variable can be put into a thousand different values, each of which has to be hashed whole. */
 const MAX_REPEATED_CHARACTERS = 1_000_000;
 
+/** The value of a limit's only argument, and what was made of it. */
+export interface Hashed {
+  readonly limit: Limit;
+  readonly raw: unknown;
+  readonly json: string;
+  readonly hash: string;
+}
+
 /** An argument's value. The executor builds a literal anew for every call, and all the equal ones are one `Value`. */
 class Value {
   readonly texts: { canonical: Canonical; json: string }[] = [];
@@ -30,6 +38,16 @@ export class ArgsLedger {
   #repeated = 0;
   /** Made once, as it may be thrown for many thousands of aliases. */
   #excess: ChargeError | undefined;
+
+  /** `first` is what the operation has hashed already. */
+  constructor(first: Hashed | undefined) {
+    if (first === undefined) return;
+    const { limit, raw, json, hash } = first;
+    const value = this.#valueOf(raw);
+    value.texts.push({ canonical: (limit.splitBy[0] as ArgumentPath).canonical, json });
+    value.hashes.push({ limit, hash });
+    this.#different.add(json);
+  }
 
   /** `raws` has the value of each of the limit's `args`. */
   hash(limit: Limit, raws: readonly unknown[]): string {

@@ -15,8 +15,12 @@ export interface ArgumentPath {
 /** Long enough that nobody can find values that land on another's count. */
 const HASH_LENGTH = 15;
 
+/** A control character, quote, backslash or surrogate. The search takes a fifth of the time of JSON.stringify. */
+const MAY_NEED_ESCAPE = /[^ !#-[\]-\ud7ff\ue000-\uffff]/;
+
 export function jsonOf(value: unknown, canonical: Canonical): string {
-  return JSON.stringify(canonical(value)) ?? "null";
+  const data = canonical(value);
+  return typeof data === "string" && !MAY_NEED_ESCAPE.test(data) ? `"${data}"` : (JSON.stringify(data) ?? "null");
 }
 
 /** `json` is that of each value, with commas between. */
@@ -38,8 +42,10 @@ export function readerOf(path: string): (args: Arguments) => unknown {
 const PLAIN = /^[ -~]*$/;
 // Normalising sorts each run of combining marks, in quadratic time. A joiner after every 30 ends the run (UAX #15).
 const LONG_RUN = /[\p{M}\uff9e\uff9f]{30}/gu;
-// That search is slow, and needless in most text: Latin letters, Chinese characters and Korean syllables are no marks.
-const MAYBE_LONG_RUN = /[\u0300-\u30ff\ua600-\uabff\ud800-\uffff]{30}/;
+// That search is slow. Such a run has five marks at some multiple of 25, and everyday text has them nowhere.
+const FIVE_MARKS = /[\p{M}\uff9e\uff9f]{5}/uy;
+const STRIDE = 25;
+const FIRST_MARK = 0x300;
 
 export function canonicalText(value: unknown): unknown {
   if (typeof value === "object" || value === undefined) return canonicalScalar(value);
@@ -48,8 +54,16 @@ export function canonicalText(value: unknown): unknown {
 }
 
 function normalised(text: string): string {
-  const safe = MAYBE_LONG_RUN.test(text) ? text.replace(LONG_RUN, "$&\u034f") : text;
-  return safe.normalize("NFKC").replace(/\r\n?/g, "\n");
+  const safe = mayHaveLongRun(text) ? text.replace(LONG_RUN, "$&\u034f") : text;
+  return safe.normalize("NFKC").replaceAll("\r\n", "\n").replaceAll("\r", "\n");
+}
+
+function mayHaveLongRun(text: string): boolean {
+  for (let index = 0; index < text.length; index += STRIDE) {
+    FIVE_MARKS.lastIndex = index;
+    if (text.charCodeAt(index) >= FIRST_MARK && FIVE_MARKS.test(text)) return true;
+  }
+  return false;
 }
 
 /** A custom scalar's parsed value can be anything. */
