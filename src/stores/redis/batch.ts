@@ -35,11 +35,13 @@ export class Batch extends Call {
     this.#owner = owner;
   }
 
-  /** Returns how many keys the check added: none, if it is like one that is here already. */
-  add(check: Check): number {
-    const keysBefore = this.#list.keys.length;
+  get keyCount(): number {
+    return this.#list.keys.length;
+  }
+
+  /** A check that is like one that is here already adds no keys. */
+  add(check: Check): void {
     this.#list.add(check, this.#owner.keyOf);
-    return this.#list.keys.length - keysBefore;
   }
 
   wordsFor(link: Link): Words {
@@ -87,7 +89,7 @@ export class Batch extends Call {
 
   protected override settle(successors?: Promise<unknown>): void {
     super.settle(successors);
-    this.#owner.onSettled(this.#list.keys.length);
+    this.#owner.onSettled(this.keyCount);
     this.#list.clear();
   }
 }

@@ -3,10 +3,12 @@ import type { Call } from "./call.js";
 import type { Check } from "./check.js";
 
 /** Enough to make the cost of a script call small, and few enough that Redis works while Node prepares the next. */
-const KEYS_PER_FLUSH = 32;
-/** The same, where a flush is shared out among servers and each share costs a write to a socket. */
-const KEYS_PER_SHARDED_FLUSH = 96;
-/** The same, for lists, whose many checks merge into a few keys. */
+const KEYS_PER_BATCH = 32;
+/** A write to a socket is dear, so two batches share one while Redis has more than a batch to go on with. */
+const KEYS_PER_BUSY_FLUSH = 2 * KEYS_PER_BATCH;
+/** Where a flush is shared out among servers, each share costs a write. */
+const KEYS_PER_SHARDED_FLUSH = 3 * KEYS_PER_BATCH;
+/** The many checks of a list merge into a few keys. */
 const CHECKS_PER_FLUSH = 512;
 
 /** Gathers calls so that they go out together, and checks with the same tag so that they share a script call. */
@@ -29,7 +31,7 @@ export class Outbox {
   add(check: Check, tag: string): Promise<void> {
     let batch = this.#batches.get(tag);
     // One that has timed out before it was sent would give the check no answer.
-    if (batch === undefined || batch.settled) {
+    if (batch === undefined || batch.settled || batch.keyCount >= KEYS_PER_BATCH) {
       batch = this.#open(tag);
       this.#batches.set(tag, batch);
     }
@@ -61,11 +63,17 @@ export class Outbox {
   }
 
   #fill(batch: Batch, check: Check): Promise<void> {
-    const keys = batch.add(check);
+    const keysBefore = batch.keyCount;
+    batch.add(check);
+    const keys = batch.keyCount - keysBefore;
     this.keysInFlight += keys;
     this.#keys += keys;
-    const enoughKeys = batch.mixesTags ? KEYS_PER_FLUSH : KEYS_PER_SHARDED_FLUSH;
-    if (++this.#checks >= CHECKS_PER_FLUSH || this.#keys >= enoughKeys) this.flush();
+    if (++this.#checks >= CHECKS_PER_FLUSH || this.#keys >= this.#keysPerFlush(batch)) this.flush();
     return batch.done;
+  }
+
+  #keysPerFlush({ mixesTags }: Batch): number {
+    if (!mixesTags) return KEYS_PER_SHARDED_FLUSH;
+    return this.keysInFlight - this.#keys > KEYS_PER_BATCH ? KEYS_PER_BUSY_FLUSH : KEYS_PER_BATCH;
   }
 }
