@@ -92,7 +92,7 @@ export const workloads = {
     ...byEmail,
     query: `{ field(email: "${"Zoë writes a long text, 一行又一行。".repeat(250)}") }`,
   },
-  "args of 10 KB, in lines of Japanese": {
+  "args of 10 KB, Japanese": {
     ...spread,
     ...byEmail,
     query: `{ field(email: "${"これはとてもながいぶんしょうで、なんぎょうもつづいていくのですがどうでしょうか。\\r\\n".repeat(82)}") }`,
